@@ -1,0 +1,71 @@
+import { readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { Redis } from 'ioredis';
+import { provide } from './programs.js';
+import { freePort, ServerProcess, type Server } from './server-process.js';
+
+const REDIS = {
+  binary: 'redis-server',
+  debian: 'redis-server',
+  conda: 'redis-server',
+  variable: 'REDIS_URL',
+};
+
+/** A private Redis, which may be killed, frozen and rolled back. */
+export class RedisServer implements Server {
+  readonly url: string;
+  private readonly process = new ServerProcess(provide(REDIS));
+  private readonly dump = join(this.process.folder, 'dump.rdb');
+
+  private constructor(
+    readonly port: number,
+    private readonly settings: string[],
+  ) {
+    this.url = `redis://127.0.0.1:${port}`;
+  }
+
+  static async start(settings: string[] = []): Promise<RedisServer> {
+    const server = new RedisServer(await freePort(), settings);
+    await server.restart();
+    return server;
+  }
+
+  /** Runs one command on a connection of its own. */
+  async command(name: string, ...args: (string | number)[]): Promise<unknown> {
+    const client = new Redis(this.url, { retryStrategy: null, enableReadyCheck: false }).on(
+      'error',
+      () => undefined,
+    );
+    return client.call(name, ...args).finally(() => client.disconnect());
+  }
+
+  async snapshot(): Promise<Buffer> {
+    await this.command('SAVE');
+    return readFileSync(this.dump);
+  }
+
+  /** Kills the server if it runs, and starts it from the snapshot, or empty. */
+  async restart(snapshot?: Buffer): Promise<void> {
+    await this.kill();
+    rmSync(this.dump, { force: true });
+    if (snapshot) writeFileSync(this.dump, snapshot);
+    const args = ['--port', String(this.port), '--bind', '127.0.0.1', '--save', '', ...this.settings];
+    await this.process.start(args, /Ready to accept connections/);
+  }
+
+  kill(): Promise<void> {
+    return this.process.kill();
+  }
+
+  freeze(): void {
+    this.process.signal('SIGSTOP');
+  }
+
+  thaw(): void {
+    this.process.signal('SIGCONT');
+  }
+
+  stop(): Promise<void> {
+    return this.process.stop();
+  }
+}
