@@ -1,0 +1,51 @@
+import { setMaxListeners } from 'node:events';
+import { Injectable, type OnApplicationShutdown } from '@nestjs/common';
+import { backgroundFailed } from './events.js';
+
+const PHASES = ['drain', 'release', 'disconnect'] as const;
+
+/** `drain` lets work in flight finish, `release` flushes buffers and frees what is held, `disconnect` closes. */
+export type ShutdownPhase = (typeof PHASES)[number];
+
+/**
+ * Orders the toolkit's shutdown, so that it does not depend on the order of the app's imports.
+ * Nest calls this hook after its servers have answered their last request.
+ */
+@Injectable()
+export class Lifecycle implements OnApplicationShutdown {
+  private readonly steps: { phase: ShutdownPhase; step: () => unknown }[] = [];
+  private readonly stopper = new AbortController();
+  private done?: Promise<void>;
+
+  /** Aborts when shutdown begins. */
+  readonly stopping: AbortSignal = this.stopper.signal;
+
+  constructor() {
+    setMaxListeners(0, this.stopping);
+  }
+
+  /** Steps of one phase run together. */
+  onShutdown(phase: ShutdownPhase, step: () => unknown): void {
+    this.steps.push({ phase, step });
+  }
+
+  onApplicationShutdown(): Promise<void> {
+    return (this.done ??= this.shutDown());
+  }
+
+  private async shutDown(): Promise<void> {
+    this.stopper.abort();
+    for (const current of PHASES) {
+      const due = this.steps.filter(({ phase }) => phase === current);
+      await Promise.all(
+        due.map(async ({ step }) => {
+          try {
+            await step();
+          } catch (error) {
+            backgroundFailed({ task: `Shutdown (${current})`, error });
+          }
+        }),
+      );
+    }
+  }
+}

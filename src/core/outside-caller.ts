@@ -1,0 +1,11 @@
+import { AsyncResource } from 'node:async_hooks';
+
+const root = new AsyncResource('RedisToolkit');
+
+/**
+ * Runs work with none of the caller's async context. Work that serves many callers must not join one
+ * caller's ambient transaction, or inherit its locks.
+ */
+export function outsideCaller<Result>(work: () => Result): Result {
+  return root.runInAsyncScope(work);
+}

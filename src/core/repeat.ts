@@ -1,0 +1,27 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { isOutage } from './errors.js';
+import { backgroundFailed } from './events.js';
+import type { Lifecycle } from './lifecycle.js';
+import { outsideCaller } from './outside-caller.js';
+
+/**
+ * Runs background work until shutdown, pausing `everyMs` before each run. Runs never overlap, the pause does
+ * not keep the process alive, and shutdown waits for a run in progress.
+ */
+export function repeat(lifecycle: Lifecycle, task: string, everyMs: number, work: () => unknown): void {
+  const signal = lifecycle.stopping;
+  const running = outsideCaller(async () => {
+    let failing = false;
+    while (await sleep(everyMs, true, { signal, ref: false }).catch(() => false)) {
+      try {
+        await work();
+        failing = false;
+      } catch (error) {
+        // One line for a streak of failures; the Redis layer reports its own outages.
+        if (!failing && !isOutage(error)) backgroundFailed({ task, error });
+        failing = true;
+      }
+    }
+  });
+  lifecycle.onShutdown('drain', () => running);
+}

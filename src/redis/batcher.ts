@@ -1,0 +1,123 @@
+import { channel } from 'node:diagnostics_channel';
+import { ScriptFailedError } from '../core/errors.js';
+import type { Route } from './route.js';
+import type { Command, Request } from './script.js';
+
+// Small enough that Node builds the next batch while Redis runs this one.
+const BATCH_SIZE = 32;
+
+const batches = channel('nestjs-redis-toolkit:batch');
+
+/** One kind of call: its script, how a call becomes keys and arguments, and what the reply means. */
+export interface Operation<Call, Result, Reply> extends Command {
+  /** How many calls fill a batch. */
+  readonly batchSize?: number;
+  /** How many calls this one counts as, when some are much more work than others. */
+  weigh?(call: Call): number;
+  /** Calls of one batch with the same text share one entry of the script, and its reply. */
+  mergeBy?(call: Call): string;
+  /** Adds what the script reads once, before its entries. */
+  preamble?(request: Request): void;
+  /** Adds one entry. `merged` holds all the calls that share it, `call` first. It must not throw. */
+  encode(call: Call, request: Request, merged: readonly Call[]): void;
+  /** Runs for each call, in order; `position` is its place in `merged`. An error rejects this call alone. */
+  decode(reply: Reply, call: Call, position: number): Result;
+}
+
+interface Entry<Call, Result> {
+  readonly calls: Call[];
+  readonly waiters: { resolve: (result: Result) => void; reject: (error: unknown) => void }[];
+}
+
+interface Batch<Call, Result> {
+  readonly entries: Entry<Call, Result>[];
+  readonly merged?: Map<string, Entry<Call, Result>>;
+  weight: number;
+}
+
+/** Turns the calls of one event-loop turn into one script call for each route. */
+export class Batcher<Call, Result, Reply = unknown> {
+  private readonly open: (Batch<Call, Result> | undefined)[];
+  private readonly batchSize: number;
+  private scheduled = false;
+
+  constructor(
+    private readonly routes: readonly Route[],
+    private readonly operation: Operation<Call, Result, Reply>,
+  ) {
+    this.open = routes.map(() => undefined);
+    this.batchSize = operation.batchSize ?? BATCH_SIZE;
+  }
+
+  /** All keys of the call must be in `lane`. Calls in flight together may be applied in any order. */
+  run(lane: number, call: Call): Promise<Result> {
+    const index = lane % this.routes.length;
+    const batch = this.open[index] ?? this.begin(index);
+    const entry = this.entryFor(batch, call);
+    entry.calls.push(call);
+    const result = new Promise<Result>((resolve, reject) => entry.waiters.push({ resolve, reject }));
+    batch.weight += this.operation.weigh?.(call) ?? 1;
+    if (batch.weight >= this.batchSize) void this.flush(index);
+    return result;
+  }
+
+  private begin(index: number): Batch<Call, Result> {
+    if (!this.scheduled) {
+      this.scheduled = true;
+      // Not nextTick: HTTP requests arrive in separate callbacks, and it would send each one alone.
+      setImmediate(this.flushAll);
+    }
+    const merged = this.operation.mergeBy ? new Map<string, Entry<Call, Result>>() : undefined;
+    return (this.open[index] = { entries: [], merged, weight: 0 });
+  }
+
+  private entryFor({ entries, merged }: Batch<Call, Result>, call: Call): Entry<Call, Result> {
+    const text = this.operation.mergeBy?.(call) ?? '';
+    let entry = merged?.get(text);
+    if (!entry) {
+      entry = { calls: [], waiters: [] };
+      entries.push(entry);
+      merged?.set(text, entry);
+    }
+    return entry;
+  }
+
+  private readonly flushAll = (): void => {
+    this.scheduled = false;
+    for (let index = 0; index < this.open.length; index++) {
+      if (this.open[index]) void this.flush(index);
+    }
+  };
+
+  private async flush(index: number): Promise<void> {
+    const { entries } = this.open[index]!;
+    this.open[index] = undefined;
+    try {
+      const request: Request = { keys: [], args: [] };
+      this.operation.preamble?.(request);
+      for (const { calls } of entries) this.operation.encode(calls[0]!, request, calls);
+      if (batches.hasSubscribers) this.announce(entries);
+      const replies = await this.routes[index]!.send(this.operation, request, entries.length);
+      for (let at = 0; at < entries.length; at++) this.settle(entries[at]!, replies[at]);
+    } catch (error) {
+      for (const { waiters } of entries) for (const { reject } of waiters) reject(error);
+    }
+  }
+
+  private settle({ calls, waiters }: Entry<Call, Result>, reply: unknown): void {
+    for (let position = 0; position < calls.length; position++) {
+      const { resolve, reject } = waiters[position]!;
+      try {
+        if (reply instanceof Error) throw new ScriptFailedError(this.operation.script.name, reply);
+        resolve(this.operation.decode(reply as Reply, calls[position]!, position));
+      } catch (error) {
+        reject(error);
+      }
+    }
+  }
+
+  private announce(entries: Entry<Call, Result>[]): void {
+    const calls = entries.reduce((sum, entry) => sum + entry.calls.length, 0);
+    batches.publish({ script: this.operation.script.name, calls });
+  }
+}

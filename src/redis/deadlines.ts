@@ -1,0 +1,40 @@
+const TICKS = 10;
+
+export interface Deadline {
+  ticksLeft: number;
+  expire: () => void;
+}
+
+/**
+ * Times all exchanges with one timer. It counts ticks rather than reading a clock, so a blocked event loop
+ * costs one tick, and the replies that arrived meanwhile are not taken for an outage.
+ */
+export class Deadlines {
+  private readonly running = new Set<Deadline>();
+  private ticker?: NodeJS.Timeout;
+
+  constructor(readonly timeoutMs: number) {}
+
+  start(expire: () => void): Deadline {
+    const deadline = { ticksLeft: TICKS, expire };
+    this.running.add(deadline);
+    this.ticker ??= setInterval(() => this.tick(), this.timeoutMs / TICKS).unref();
+    return deadline;
+  }
+
+  cancel(deadline: Deadline): void {
+    this.running.delete(deadline);
+  }
+
+  private tick(): void {
+    if (this.running.size === 0) {
+      clearInterval(this.ticker);
+      this.ticker = undefined;
+    }
+    for (const deadline of this.running) {
+      if (--deadline.ticksLeft > 0) continue;
+      this.running.delete(deadline);
+      deadline.expire();
+    }
+  }
+}

@@ -1,0 +1,121 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { messageOf, OutcomeUnknownError, RedisUnavailableError, ScriptFailedError } from '../core/errors.js';
+import type { Connection } from './connection.js';
+import type { Deadlines } from './deadlines.js';
+import type { Command, Request } from './script.js';
+
+const RETRY_PAUSE_MS = 15;
+
+/** Errors that Redis or ioredis gives instead of running a script, and that may pass. */
+const REFUSAL =
+  /^(OOM|READONLY|LOADING|BUSY|TRYAGAIN|CLUSTERDOWN|MASTERDOWN|NOREPLICAS|MISCONF|NOAUTH|Too many Cluster redirections|Stream isn't writeable|Cluster isn't ready)\b/;
+
+/** A key that remembers the last batch sent with it. One batch uses it at a time. */
+export interface Receipt {
+  readonly key: string;
+  sequence: number;
+}
+
+export interface Envelope {
+  readonly command: Command;
+  readonly request: Request;
+  readonly entries: number;
+  /** The lane's own key, which routes the script on a Cluster. */
+  readonly anchor: string;
+  readonly receipt?: Receipt;
+}
+
+/** Sends one batch until it is answered or its deadline passes. The header is read by `lua/lib/batch.lua`. */
+export class Exchange {
+  /** The deadline passed, which means an outage. */
+  timedOut = false;
+
+  private inFlight = false;
+  private replyLost = false;
+  private lastError?: unknown;
+
+  constructor(
+    private readonly connection: Connection,
+    private readonly envelope: Envelope,
+  ) {}
+
+  run(deadlines: Deadlines): Promise<unknown[]> {
+    return new Promise((resolve, reject) => {
+      const deadline = deadlines.start(() => {
+        this.timedOut = true;
+        reject(this.failure());
+      });
+      const settle =
+        <Value>(done: (value: Value) => void) =>
+        (value: Value) => {
+          deadlines.cancel(deadline);
+          done(value);
+        };
+      this.attempt().then(settle(resolve), settle(reject));
+    });
+  }
+
+  /** Why there is no answer yet. */
+  get cause(): unknown {
+    return this.connection.lastError ?? this.lastError ?? 'no answer in time';
+  }
+
+  private async attempt(): Promise<unknown[]> {
+    let withSource = false;
+    while (!this.timedOut && !this.connection.closed) {
+      if (this.connection.ensureReady()) {
+        try {
+          this.inFlight = true;
+          return (await this.send(withSource)) as unknown[];
+        } catch (error) {
+          this.inFlight = false;
+          if (!withSource && messageOf(error).startsWith('NOSCRIPT')) {
+            withSource = true;
+            continue;
+          }
+          this.prepareRetry(error as Error);
+        }
+      }
+      await sleep(RETRY_PAUSE_MS);
+    }
+    throw this.failure();
+  }
+
+  private send(withSource: boolean): Promise<unknown> {
+    const { command, request, entries, anchor, receipt } = this.envelope;
+    const keys = receipt ? [anchor, receipt.key] : [anchor];
+    const delivery = !receipt ? 'free' : this.replyLost ? 'again' : 'first';
+    const args = [withSource ? command.script.source : command.script.sha, keys.length + request.keys.length];
+    return this.connection.call(
+      withSource ? 'eval' : 'evalsha',
+      (args as Request['args']).concat(
+        keys,
+        request.keys,
+        [this.connection.session, delivery, receipt?.sequence ?? 0, entries],
+        request.args,
+      ),
+      command.binary ?? false,
+    );
+  }
+
+  private prepareRetry(error: Error): void {
+    if (error.message.startsWith('NORECEIPT')) {
+      throw new OutcomeUnknownError(
+        'the reply was lost, and Redis no longer has its receipt',
+        this.lastError,
+      );
+    }
+    if (!REFUSAL.test(error.message)) {
+      if (error.name === 'ReplyError') throw new ScriptFailedError(this.envelope.command.script.name, error);
+      this.replyLost = true;
+    }
+    this.lastError = error;
+    this.connection.rediscover();
+  }
+
+  private failure(): Error {
+    const mayHaveRun = this.envelope.command.effect !== 'read' && (this.inFlight || this.replyLost);
+    const reason = this.connection.closed ? 'the app has shut down' : messageOf(this.cause);
+    return new (mayHaveRun ? OutcomeUnknownError : RedisUnavailableError)(reason, this.cause);
+  }
+}

@@ -1,0 +1,117 @@
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
+import type { OnModuleInit } from '@nestjs/common';
+import { InvalidOptionsError, isOutage, messageOf, UsageError } from '../core/errors.js';
+import type { Lifecycle } from '../core/lifecycle.js';
+import { quote } from '../core/quote.js';
+import { Batcher, type Operation } from './batcher.js';
+import { keyPrefixOf, type RedisSource } from './clients.js';
+import { Connection } from './connection.js';
+import { Deadlines } from './deadlines.js';
+import { channelName, KeySpace, LANES } from './keys.js';
+import { PROBE } from './lua/generated.js';
+import { infoDenied, outageBegan, outageEnded } from './redis.events.js';
+import { Route } from './route.js';
+import { Subscriber, type Listener } from './subscriber.js';
+
+export interface RedisLayerOptions {
+  readonly source: RedisSource;
+  readonly prefix: string;
+  readonly timeoutMs: number;
+}
+
+/** All that a feature needs of Redis: names for its keys, batched scripts and pub/sub. */
+export class RedisLayer implements OnModuleInit {
+  readonly timeoutMs: number;
+
+  private readonly prefix: string;
+  private readonly connection: Connection;
+  private readonly routes: Route[];
+  private readonly subscriber: Subscriber;
+  private routesDown = 0;
+
+  constructor({ source, prefix, timeoutMs }: RedisLayerOptions, lifecycle: Lifecycle) {
+    this.timeoutMs = timeoutMs;
+    this.prefix = keyPrefixOf(source) + prefix;
+    if (/[{}]/.test(this.prefix)) {
+      throw new InvalidOptionsError(
+        `RedisToolkitModule: prefix and the client's keyPrefix must not hold braces, which would move keys ` +
+          `between Cluster slots; got ${quote(this.prefix)}`,
+      );
+    }
+    const connection = (this.connection = new Connection(source, timeoutMs));
+    const context = { connection, deadlines: new Deadlines(timeoutMs), onChange: this.onRouteChange };
+    const anchors = this.keys('lane');
+    const receipts = this.keys('receipt', connection.clientId);
+    this.routes = Array.from(
+      { length: connection.isCluster ? LANES : 1 },
+      (_, lane) => new Route(context, anchors.key(lane), receipts.key(lane)),
+    );
+    this.subscriber = new Subscriber(connection, anchors.key(0));
+
+    lifecycle.onShutdown('drain', () => this.drain());
+    lifecycle.onShutdown('disconnect', () => this.close());
+  }
+
+  /** Tells this process from all others, past and present. */
+  get clientId(): string {
+    return this.connection.clientId;
+  }
+
+  /** Connects before the first request. An app may start while Redis is down. */
+  async onModuleInit(): Promise<void> {
+    try {
+      const [hasInfo] = await this.routes[0]!.send(
+        { script: PROBE, effect: 'read' },
+        { keys: [], args: [] },
+        1,
+      );
+      if (!hasInfo) infoDenied({});
+    } catch (error) {
+      if (isOutage(error)) return;
+      this.connection.close();
+      const message = `The toolkit needs Redis 7 or Valkey, and a user that may run scripts. ${messageOf(error)}`;
+      throw new UsageError('REDIS_UNSUPPORTED', message, error);
+    }
+  }
+
+  keys(...path: string[]): KeySpace {
+    return new KeySpace(this.prefix, path);
+  }
+
+  batcher<Call, Result, Reply>(operation: Operation<Call, Result, Reply>): Batcher<Call, Result, Reply> {
+    return new Batcher(this.routes, operation);
+  }
+
+  /** Whether calls to `lane` fail at once. */
+  isDown(lane: number): boolean {
+    return this.routes[lane % this.routes.length]!.outage !== undefined;
+  }
+
+  /** A channel's full name, for a script to publish on and for `listen`. */
+  channel(...path: string[]): string {
+    return channelName(this.prefix, this.connection.database, path);
+  }
+
+  listen(channel: string, listener: Listener): void {
+    this.subscriber.listen(channel, listener);
+  }
+
+  private readonly onRouteChange = (cause?: unknown): void => {
+    if (cause === undefined) {
+      if (--this.routesDown === 0) outageEnded({});
+    } else if (this.routesDown++ === 0) outageBegan({ cause });
+  };
+
+  /** Waits for the calls in flight, but not for ever for an app that keeps making new ones. */
+  private async drain(): Promise<void> {
+    const until = performance.now() + this.timeoutMs;
+    await nextTurn();
+    while (this.routes.some((route) => route.inFlight > 0) && performance.now() < until) await sleep(2);
+  }
+
+  private async close(): Promise<void> {
+    await this.drain();
+    this.connection.close();
+    this.subscriber.close();
+  }
+}

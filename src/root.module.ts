@@ -1,0 +1,53 @@
+import { Global, Module, type DynamicModule } from '@nestjs/common';
+import { ModuleRef } from '@nestjs/core';
+import { toMillis } from './core/duration.js';
+import { InvalidOptionsError } from './core/errors.js';
+import { Lifecycle } from './core/lifecycle.js';
+import { checkOptions } from './core/options.js';
+import { Transactions } from './core/transaction.js';
+import { CacheModule } from './cache/cache.module.js';
+import { CounterModule } from './counter/counter.module.js';
+import { findHostClient } from './host-client.js';
+import { InventoryModule } from './inventory/inventory.module.js';
+import { LockModule } from './lock/lock.module.js';
+import { RateLimitModule } from './ratelimit/ratelimit.module.js';
+import { RedisLayer } from './redis/redis-layer.js';
+import { SerialModule } from './serial/serial.module.js';
+import { RedisToolkitSchema, type RedisToolkitAsyncOptions } from './toolkit.options.js';
+
+const OPTIONS = Symbol.for('nestjs-redis-toolkit:options');
+const FEATURES = [SerialModule, LockModule, RateLimitModule, CounterModule, CacheModule, InventoryModule];
+
+async function createRedisLayer(
+  options: unknown,
+  lifecycle: Lifecycle,
+  moduleRef: ModuleRef,
+): Promise<RedisLayer> {
+  const { prefix, redis, clientName, timeout } = checkOptions(
+    RedisToolkitSchema,
+    options,
+    'RedisToolkitModule',
+  );
+  if (redis !== undefined && clientName !== undefined) {
+    throw new InvalidOptionsError('RedisToolkitModule: pass either redis or clientName, not both');
+  }
+  const source = redis ?? (await findHostClient(moduleRef, clientName));
+  return new RedisLayer({ source, prefix, timeoutMs: toMillis(timeout) }, lifecycle);
+}
+
+/** Holds what exists once in an app: the connection and the six features' providers. */
+@Global()
+@Module({
+  imports: FEATURES,
+  providers: [
+    Lifecycle,
+    Transactions,
+    { provide: RedisLayer, useFactory: createRedisLayer, inject: [OPTIONS, Lifecycle, ModuleRef] },
+  ],
+  exports: [Lifecycle, Transactions, RedisLayer, ...FEATURES],
+})
+export class RedisToolkitRootModule {
+  static register({ imports, inject, useFactory }: RedisToolkitAsyncOptions): DynamicModule {
+    return { module: RedisToolkitRootModule, imports, providers: [{ provide: OPTIONS, useFactory, inject }] };
+  }
+}

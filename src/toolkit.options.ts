@@ -1,0 +1,49 @@
+import type { FactoryProvider, ModuleMetadata } from '@nestjs/common';
+import { IsOptional, Matches } from 'class-validator';
+import type { Duration } from './core/duration.js';
+import { Is, IsDuration } from './core/options.js';
+import type { RedisSource } from './redis/clients.js';
+
+/** Options of `RedisToolkitModule.forRoot`. */
+export interface RedisToolkitOptions {
+  /** Starts every Redis key and channel. It does not scope what is in SQL. */
+  prefix: string;
+  /**
+   * A URL, or an ioredis client whose settings are copied and which is never changed or closed.
+   * Default: the client of `@liaoliaots/nestjs-redis`.
+   */
+  redis?: RedisSource;
+  /** Which client of `@liaoliaots/nestjs-redis` to copy. Default: its default one. */
+  clientName?: string | symbol;
+  /** Bounds each exchange with Redis. Default `'1s'`. */
+  timeout?: Duration;
+}
+
+/** Options of `RedisToolkitModule.forRootAsync`. */
+export interface RedisToolkitAsyncOptions
+  extends Pick<ModuleMetadata, 'imports'>, Pick<FactoryProvider, 'inject'> {
+  useFactory: (...dependencies: never[]) => RedisToolkitOptions | Promise<RedisToolkitOptions>;
+}
+
+function isRedisSource(value: unknown): boolean {
+  if (typeof value === 'string') return /^rediss?:\/\//.test(value) && URL.canParse(value);
+  return typeof value === 'object' && value !== null && 'isCluster' in value && 'duplicate' in value;
+}
+
+export class RedisToolkitSchema {
+  @Matches(/^[^\p{Cc}\p{Cs}]{1,100}$/u, {
+    message: "prefix must be text of 1 to 100 characters, such as 'shop'",
+  })
+  prefix!: string;
+
+  @IsOptional()
+  @Is('a redis:// or rediss:// URL, or an ioredis Redis or Cluster', isRedisSource)
+  redis?: RedisSource;
+
+  @IsOptional()
+  @Is('a string or a symbol', (value) => typeof value === 'string' || typeof value === 'symbol')
+  clientName?: string | symbol;
+
+  @IsDuration({ min: '10ms', max: '1m' })
+  timeout: Duration = '1s';
+}

@@ -1,0 +1,3 @@
+import type { Table } from '../sql/table.js';
+
+export const INVENTORY_TABLES: Table[] = [];

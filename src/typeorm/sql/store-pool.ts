@@ -1,0 +1,127 @@
+import { DataSource, type DataSourceOptions, type QueryRunner } from 'typeorm';
+import {
+  messageOf,
+  OutcomeUnknownError,
+  RedisToolkitError,
+  StoreUnavailableError,
+  UsageError,
+} from '../../core/errors.js';
+import type { Lifecycle } from '../../core/lifecycle.js';
+import { outsideCaller } from '../../core/outside-caller.js';
+import type { Tx } from '../../core/transaction.js';
+import { requireTransaction } from '../transaction/track.js';
+import { requireDialect } from './dialect.js';
+import { isDeadlock, wasRefused } from './failure.js';
+import { Sql } from './sql.js';
+
+const DEADLOCK_ATTEMPTS = 5;
+
+// Only these are copied: `dropSchema` or `synchronize` would act on the app's tables a second time.
+const CONNECTION_SETTINGS = [
+  ...['type', 'url', 'host', 'port', 'socketPath', 'username', 'password', 'database', 'schema', 'ssl'],
+  ...['driver', 'nativeDriver', 'connectorPackage', 'applicationName', 'connectTimeout', 'connectTimeoutMS'],
+  ...['charset', 'timezone', 'insecureAuth'],
+];
+
+function poolOptions(app: DataSource, poolSize: number): DataSourceOptions {
+  const options = app.options as { extra?: object; replication?: { master: object } };
+  const primary = Object.entries({ ...options, ...options.replication?.master });
+  const size = requireDialect(app) === 'postgres' ? { max: poolSize } : { connectionLimit: poolSize };
+  return {
+    ...Object.fromEntries(primary.filter(([name]) => CONNECTION_SETTINGS.includes(name))),
+    installExtensions: false,
+    extra: { ...options.extra, ...size },
+  } as DataSourceOptions;
+}
+
+/**
+ * The stores' own connections to the primary, opened on first use. With the app's pool, ten transactions
+ * that each waited for an eleventh connection would hang.
+ */
+export class StorePool {
+  private own?: Promise<DataSource>;
+  private closed = false;
+
+  constructor(
+    readonly app: DataSource,
+    private readonly poolSize: number,
+    lifecycle: Lifecycle,
+  ) {
+    lifecycle.onShutdown('disconnect', async () => {
+      this.closed = true;
+      await (await this.own?.catch(() => undefined))?.destroy();
+    });
+  }
+
+  /** Runs statements that each commit alone. Any failure is `STORE_UNAVAILABLE`, so use it for reads. */
+  async session<Result>(work: (sql: Sql) => Promise<Result>): Promise<Result> {
+    let runner: QueryRunner | undefined;
+    try {
+      const own = await this.open();
+      runner = own.createQueryRunner();
+      return await work(new Sql(own, runner));
+    } catch (error) {
+      throw error instanceof RedisToolkitError ? error : new StoreUnavailableError(error);
+    } finally {
+      await runner?.release();
+    }
+  }
+
+  /**
+   * Runs `work` in a transaction at READ COMMITTED, and again after a deadlock.
+   * `STORE_UNAVAILABLE` means that it was not committed, and `OUTCOME_UNKNOWN` that it may have been.
+   */
+  transaction<Result>(work: (sql: Sql) => Promise<Result>): Promise<Result> {
+    return this.session(async (sql) => {
+      for (let attempt = 1; ; attempt++) {
+        try {
+          return await commitOnce(sql, work);
+        } catch (error) {
+          // A connection that cannot roll back is dead, and its transaction with it.
+          await sql.execute('ROLLBACK').catch(() => undefined);
+          if (!isDeadlock(error) || attempt === DEADLOCK_ATTEMPTS) throw error;
+        }
+      }
+    });
+  }
+
+  /** Statements inside the caller's transaction. Their errors stay as TypeORM threw them. */
+  within(tx: Tx): Sql {
+    const { dataSource, runner } = requireTransaction(tx);
+    if (dataSource !== this.app) {
+      throw new UsageError(
+        'WRONG_DATA_SOURCE',
+        'This tx is not of the DataSource that RedisToolkitTypeOrmModule was given.',
+      );
+    }
+    return new Sql(dataSource, runner);
+  }
+
+  private open(): Promise<DataSource> {
+    if (this.closed) throw new Error('the app has shut down');
+    return (this.own ??= outsideCaller(() =>
+      new DataSource(poolOptions(this.app, this.poolSize)).initialize(),
+    ).catch((error: unknown) => {
+      this.own = undefined;
+      throw error;
+    }));
+  }
+}
+
+async function commitOnce<Result>(sql: Sql, work: (sql: Sql) => Promise<Result>): Promise<Result> {
+  if (sql.dialect === 'postgres') {
+    await sql.execute('BEGIN ISOLATION LEVEL READ COMMITTED');
+  } else {
+    await sql.execute('SET TRANSACTION ISOLATION LEVEL READ COMMITTED');
+    await sql.execute('BEGIN');
+  }
+  const result = await work(sql);
+  try {
+    await sql.execute('COMMIT');
+  } catch (error) {
+    throw wasRefused(error)
+      ? error
+      : new OutcomeUnknownError(`COMMIT got no answer (${messageOf(error)})`, error);
+  }
+  return result;
+}

@@ -1,0 +1,36 @@
+import type { EntityManager, QueryRunner } from 'typeorm';
+import type { TransactionOutcome } from '../../core/transaction.js';
+import { runHooks } from './hook-scopes.js';
+import { findTransaction, requireTransaction } from './track.js';
+
+/** Options of {@link afterCommit}. */
+export interface AfterCommitOptions {
+  /** With no open transaction, start the hook at once instead of throwing `NOT_IN_TRANSACTION`. */
+  orNow?: boolean;
+}
+
+/**
+ * Runs `hook` once the outermost transaction has ended, with how it ended. Hooks run in order, before the
+ * transaction's own promise settles. A hook's error is logged and changes nothing else.
+ */
+export function afterCompletion(
+  tx: EntityManager | QueryRunner,
+  hook: (outcome: TransactionOutcome) => unknown,
+): void {
+  requireTransaction(tx).afterCompletion(hook);
+}
+
+/** Runs `hook` if the work done so far is committed. It does not run when the outcome is unknown. */
+export function afterCommit(
+  tx: EntityManager | QueryRunner,
+  hook: () => unknown,
+  options: AfterCommitOptions = {},
+): void {
+  if (options.orNow && !findTransaction(tx)) void runHooks([hook]);
+  else afterCompletion(tx, (outcome) => outcome === 'committed' && hook());
+}
+
+/** Runs `hook` if the work done so far is rolled back. It does not run when the outcome is unknown. */
+export function afterRollback(tx: EntityManager | QueryRunner, hook: () => unknown): void {
+  afterCompletion(tx, (outcome) => outcome === 'rolledBack' && hook());
+}

@@ -1,0 +1,120 @@
+import keySlot from 'cluster-key-slot';
+import fc from 'fast-check';
+import { KeySpace, laneOf, LANES } from '../../src/redis/keys.js';
+import { createApp, newPrefix } from '../support/app.js';
+import { privateRedis, redisClient } from '../support/servers.js';
+import { eventually, recordEvents, times } from '../support/wait.js';
+import { tally } from './tally.js';
+
+describe('batching', () => {
+  it('sends the calls of one turn as one script call, in batches of 32', async () => {
+    const { add } = tally(await createApp());
+    const batches = recordEvents('batch');
+    expect(await Promise.all(times(70, () => add('a')))).toHaveLength(70);
+    expect(batches.map(({ calls }) => calls)).toEqual([32, 32, 6]);
+  });
+
+  it('batches calls made from separate callbacks of one turn', async () => {
+    const { add } = tally(await createApp());
+    const batches = recordEvents('batch');
+    await Promise.all(times(10, () => new Promise((done) => setImmediate(() => done(add('a'))))));
+    expect(batches).toEqual([{ script: 'redis/add', calls: 10 }]);
+  });
+
+  it('gives each call its own reply', async () => {
+    const { add } = tally(await createApp());
+    let run = 0;
+    await fc.assert(
+      fc.asyncProperty(fc.array(fc.integer(), { maxLength: 100 }), async (amounts) => {
+        run++;
+        expect(await Promise.all(amounts.map((amount, at) => add(`${run}:${at}`, amount)))).toEqual(amounts);
+      }),
+      { seed: 1, numRuns: 30 },
+    );
+  });
+
+  it('lets merged calls share one entry', async () => {
+    const { add, keyOf } = tally(await createApp(), {
+      mergeBy: ({ id }) => id,
+      encode({ id }, request, merged) {
+        request.keys.push(keyOf(id));
+        request.args.push(merged.length);
+      },
+      decode: (total, _, position) => `${position} of ${total}`,
+    });
+    expect(await Promise.all([add('a'), add('b'), add('a')])).toEqual(['0 of 2', '0 of 1', '1 of 2']);
+  });
+
+  it('fails one bad call alone', async () => {
+    const { add, keyOf } = tally(await createApp());
+    await redisClient().hset(keyOf('bad'), 'field', 1);
+    const [before, bad, after] = await Promise.allSettled([add('a'), add('bad'), add('a')]);
+    expect([before, after]).toMatchObject([{ value: 1 }, { value: 2 }]);
+    expect(bad).toMatchObject({
+      reason: { code: 'SCRIPT_FAILED', message: expect.stringContaining('WRONGTYPE') },
+    });
+  });
+
+  it('keeps receipts for each process, not for each call, and lets them expire', async () => {
+    const server = await privateRedis();
+    const { add } = tally(await createApp({ redis: server.url }));
+    await Promise.all(times(50_000, () => add('a')));
+    expect(await add('a', 0)).toBe(50_000);
+    const receipts = (await server.command('KEYS', '*receipt*')) as string[];
+    expect(receipts.length).toBeLessThanOrEqual(64);
+    expect(await server.command('PTTL', receipts[0]!)).toBeGreaterThan(0);
+  });
+});
+
+describe('keys', () => {
+  it('puts one lane in each sixteenth of the Cluster slots, whatever the id holds', () => {
+    const keys = new KeySpace('shop', ['cache', '{name}']);
+    fc.assert(
+      fc.property(
+        fc.nat(LANES - 1),
+        fc.string(),
+        (lane, id) => keySlot(keys.key(lane, `{${id}}`)) >> 10 === lane,
+      ),
+      { seed: 1 },
+    );
+  });
+
+  it('spreads sequential ids evenly over the lanes', () => {
+    const counts = times(LANES, () => 0);
+    for (let id = 0; id < 16_000; id++) counts[laneOf(String(id))]!++;
+    expect(Math.min(...counts)).toBeGreaterThan(900);
+  });
+
+  it('keeps a name with a colon apart from an id', () => {
+    expect(new KeySpace('p', ['a:b']).key(0, 'c')).not.toBe(new KeySpace('p', ['a']).key(0, 'b:c'));
+  });
+
+  it.each([
+    ['prefixes', () => ({ prefix: newPrefix() })],
+    [
+      "clients' keyPrefixes",
+      (url) => ({ prefix: 'app', redis: redisClient(url, { keyPrefix: newPrefix() }) }),
+    ],
+    ['databases', (url, db) => ({ prefix: 'app', redis: `${url}/${db}` })],
+  ])('lets no key and no message cross between two %s', async (_, options) => {
+    const { url } = await privateRedis();
+    const apps = await Promise.all(
+      [0, 1].map(async (db) => tally(await createApp({ redis: url, ...options(url, db) }))),
+    );
+    const heard: string[][] = [[], []];
+    let live = 0;
+    for (const [at, { redis }] of apps.entries()) {
+      redis.listen(redis.channel('news'), {
+        onMessage: (text) => heard[at]!.push(text),
+        onStatus: () => live++,
+      });
+    }
+    await eventually(() => live === 2);
+    for (const [at, { redis }] of apps.entries())
+      await redisClient(url).publish(redis.channel('news'), `for ${at}`);
+    await eventually(() => heard[1]!.includes('for 1') && heard[0]!.includes('for 0'));
+
+    expect(heard).toEqual([['for 0'], ['for 1']]);
+    expect([await apps[0]!.add('a'), await apps[1]!.add('a')]).toEqual([1, 1]);
+  });
+});
