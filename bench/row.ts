@@ -1,0 +1,26 @@
+import type { Stage } from './stage.js';
+
+export interface Sample {
+  /** In the row's unit. */
+  readonly value: number;
+  /** Other figures, by their label, such as `{ 'mean batch': 24 }`. */
+  readonly extras?: Record<string, number>;
+}
+
+export interface Contender {
+  readonly name: string;
+  /** Runs one round. It throws if the timed work gave a wrong result. */
+  measure(): Promise<Sample>;
+}
+
+export interface Row {
+  /** Starts with the feature's folder name, which makes it a filter. */
+  readonly name: string;
+  /** The ratio to the best peer that we aim for at the row's own number of callers. */
+  readonly target?: number;
+  /** Default 64. */
+  readonly callers?: number;
+  /** Calls a second by default. Lower is better for `ms`. */
+  readonly unit?: '/s' | 'ms';
+  setUp(stage: Stage): Promise<{ ours: Contender; peers: Contender[] }>;
+}

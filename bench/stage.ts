@@ -1,0 +1,107 @@
+import 'reflect-metadata';
+import { randomBytes } from 'node:crypto';
+import { Module, type INestApplicationContext } from '@nestjs/common';
+import { NestFactory } from '@nestjs/core';
+import { TypeOrmModule } from '@nestjs/typeorm';
+import { Redis } from 'ioredis';
+import { RedisToolkitModule } from 'nestjs-redis-toolkit';
+import { RedisToolkitTypeOrmModule } from 'nestjs-redis-toolkit/typeorm';
+import { scratchDatabase } from '../scripts/servers/scratch-database.js';
+import type { Contender } from './row.js';
+
+@Module({})
+class BenchModule {}
+
+/** What a row builds its contenders from. */
+export class Stage {
+  /** Starts every key of this row, the peers' too. */
+  readonly prefix = `bench-${randomBytes(3).toString('hex')}`;
+  readonly redisUrl = process.env.REDIS_URL!;
+
+  private readonly cleanups: (() => unknown)[] = [];
+
+  constructor(
+    readonly callers: number,
+    readonly roundMs: number,
+  ) {}
+
+  /** An app with default settings; with `sql`, on a new PostgreSQL database. */
+  async app({ sql = false } = {}): Promise<INestApplicationContext> {
+    const imports = [RedisToolkitModule.forRoot({ prefix: this.prefix, redis: this.redisUrl })];
+    if (sql) {
+      const database = await scratchDatabase(process.env.DATABASE_URL!);
+      this.onClose(() => database.stop());
+      imports.push(
+        TypeOrmModule.forRoot({ type: 'postgres', url: database.url }),
+        RedisToolkitTypeOrmModule.forRoot({ createTables: true }),
+      );
+    }
+    const app = await NestFactory.createApplicationContext(
+      { module: BenchModule, imports },
+      { logger: ['error', 'warn'] },
+    );
+    this.onClose(() => app.close());
+    return app;
+  }
+
+  redis(enableAutoPipelining = false): Redis {
+    const client = new Redis(this.redisUrl, { enableAutoPipelining });
+    this.onClose(() => client.disconnect());
+    return client;
+  }
+
+  /** A peer on ioredis, once without and once with auto-pipelining. Each gets a key prefix of its own. */
+  peers(name: string, create: (name: string, redis: Redis, prefix: string) => Contender): Contender[] {
+    return [false, true].map((pipelined) =>
+      create(
+        pipelined ? `${name}, auto-pipelined` : name,
+        this.redis(pipelined),
+        `${this.prefix}:${randomBytes(2).toString('hex')}`,
+      ),
+    );
+  }
+
+  /**
+   * Each caller awaits one call after another. `call` gets a number that no other call has had, `check` sees
+   * every result, and `verify` gets the count of all calls so far when a round ends.
+   */
+  loop<Result>(
+    name: string,
+    call: (serial: number) => Promise<Result>,
+    {
+      check,
+      verify,
+    }: { check?: (result: Result, serial: number) => boolean; verify?: (calls: number) => unknown },
+  ): Contender {
+    let calls = 0;
+    const measure = async (): Promise<{ value: number }> => {
+      const [before, start] = [calls, performance.now()];
+      // Calls answered from memory never yield to a timer, so the clock is read, but only now and then.
+      let running = true;
+      const timer = setTimeout(() => (running = false), this.roundMs);
+      const caller = async (): Promise<void> => {
+        while (running) {
+          const serial = calls++;
+          const result = await call(serial);
+          if (check && !check(result, serial))
+            throw new Error(`${name} gave a wrong result for call ${serial}`);
+          if (serial % 1024 === 0 && performance.now() - start > this.roundMs) running = false;
+        }
+      };
+      await Promise.all(Array.from({ length: this.callers }, caller));
+      const value = ((calls - before) * 1000) / (performance.now() - start);
+      clearTimeout(timer);
+      await verify?.(calls);
+      return { value };
+    };
+    return { name, measure };
+  }
+
+  onClose(cleanup: () => unknown): void {
+    this.cleanups.unshift(cleanup);
+  }
+
+  async close(): Promise<void> {
+    for (const cleanup of this.cleanups) await cleanup();
+  }
+}
