@@ -1,0 +1,114 @@
+import { RedisModule } from '@liaoliaots/nestjs-redis';
+import { Controller, Get, Logger, Module, Param } from '@nestjs/common';
+import { Test } from '@nestjs/testing';
+import {
+  InvalidArgumentError,
+  NotInTransactionError,
+  OutcomeUnknownError,
+  RedisToolkitModule,
+  RedisUnavailableError,
+} from 'nestjs-redis-toolkit';
+import { tally } from '../redis/tally.js';
+import { createHttpApp, newPrefix } from '../support/app.js';
+import { onCleanup } from '../support/cleanup.js';
+import { privateRedis } from '../support/servers.js';
+
+async function start(...imports) {
+  const app = await (await Test.createTestingModule({ imports }).compile()).init();
+  onCleanup(() => app.close());
+  return app;
+}
+
+describe('RedisToolkitModule', () => {
+  it('copies the default client of @liaoliaots/nestjs-redis, even one that is made later', async () => {
+    const server = await privateRedis();
+    const late = () =>
+      new Promise<object>((resolve) => setImmediate(resolve, { config: { url: server.url } }));
+    const { add, keyOf } = tally(
+      await start(
+        RedisToolkitModule.forRoot({ prefix: 'app' }),
+        RedisModule.forRootAsync({ useFactory: late }),
+      ),
+    );
+    await add('a');
+    expect(await server.command('GET', keyOf('a'))).toBe('1');
+  });
+
+  it('copies a named client', async () => {
+    const server = await privateRedis();
+    const config = [{ url: process.env.REDIS_URL }, { namespace: 'other', url: server.url }];
+    const { add, keyOf } = tally(
+      await start(
+        RedisModule.forRoot({ config }),
+        RedisToolkitModule.forRoot({ prefix: 'app', clientName: 'other' }),
+      ),
+    );
+    await add('a');
+    expect(await server.command('GET', keyOf('a'))).toBe('1');
+  });
+
+  it('takes its options from other providers', async () => {
+    const prefix = newPrefix();
+    @Module({ providers: [{ provide: 'prefix', useValue: prefix }], exports: ['prefix'] })
+    class Settings {}
+    const useFactory = async (prefix) => ({ prefix, redis: process.env.REDIS_URL });
+    const { keyOf } = tally(
+      await start(RedisToolkitModule.forRootAsync({ imports: [Settings], inject: ['prefix'], useFactory })),
+    );
+    expect(keyOf('a').startsWith(`${prefix}:`)).toBe(true);
+  });
+
+  it.each([
+    [{ prefix: undefined }, 'prefix must be text'],
+    [{ prefix: 'a{b}' }, 'must not hold braces'],
+    [{ timeout: 1000 }, "timeout must be a duration with a unit, such as '30s'"],
+    [{ timout: '1s' }, "there is no option 'timout'; the options are prefix, redis, clientName, timeout"],
+    [{ redis: 'localhost:6379' }, 'redis must be a redis:// or rediss:// URL'],
+    [{ redis: undefined }, 'pass `redis`, or import RedisModule.forRoot()'],
+    [{ redis: undefined, clientName: 'nope' }, "no client named 'nope'"],
+    [{ clientName: 'other' }, 'not both'],
+  ])('refuses %p at start-up', async (options, message) => {
+    const started = start(
+      RedisToolkitModule.forRoot({ prefix: 'app', redis: process.env.REDIS_URL, ...options } as never),
+    );
+    await expect(started).rejects.toMatchObject({
+      code: 'INVALID_OPTIONS',
+      message: expect.stringContaining(message),
+    });
+  });
+
+  it('refuses at start-up a user that may not run scripts', async () => {
+    const server = await privateRedis(['--user', 'app', 'on', '>secret', '~*', '+@all', '-@scripting']);
+    const redis = `redis://app:secret@127.0.0.1:${server.port}`;
+    await expect(start(RedisToolkitModule.forRoot({ prefix: 'app', redis }))).rejects.toMatchObject({
+      code: 'REDIS_UNSUPPORTED',
+    });
+  });
+});
+
+it('answers an uncaught error with its status and code, hides its message, and logs only mistakes', async () => {
+  const errors = {
+    INVALID_ARGUMENT: [400, new InvalidArgumentError('secret')],
+    NOT_IN_TRANSACTION: [500, new NotInTransactionError('secret')],
+    REDIS_UNAVAILABLE: [503, new RedisUnavailableError('secret')],
+    OUTCOME_UNKNOWN: [503, new OutcomeUnknownError('secret')],
+  };
+  @Controller()
+  class Failing {
+    @Get(':code')
+    fail(@Param('code') code: string) {
+      throw errors[code][1];
+    }
+  }
+  const logged = jest.spyOn(Logger.prototype, 'error');
+  onCleanup(() => logged.mockRestore());
+  const { url } = await createHttpApp({ controllers: [Failing] });
+  for (const [code, [statusCode]] of Object.entries(errors)) {
+    const response = await fetch(`${url}/${code}`);
+    expect([response.status, await response.json()]).toEqual([
+      statusCode,
+      { statusCode, code, message: response.statusText },
+    ]);
+  }
+  expect(logged.mock.calls).toEqual([['secret', expect.any(String)]]);
+});
