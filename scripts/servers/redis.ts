@@ -1,7 +1,7 @@
 import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Redis } from 'ioredis';
-import { provide } from './programs.js';
+import { provide, type Installed } from './programs.js';
 import { freePort, ServerProcess, type Server } from './server-process.js';
 
 const REDIS = {
@@ -11,21 +11,24 @@ const REDIS = {
   variable: 'REDIS_URL',
 };
 
+export const redisProgram = (): Installed => provide(REDIS);
+
 /** A private Redis, which may be killed, frozen and rolled back. */
 export class RedisServer implements Server {
   readonly url: string;
-  private readonly process = new ServerProcess(provide(REDIS));
-  private readonly dump = join(this.process.folder, 'dump.rdb');
+  private readonly dump: string;
 
   private constructor(
     readonly port: number,
     private readonly settings: string[],
+    private readonly process: ServerProcess,
   ) {
+    this.dump = join(process.folder, 'dump.rdb');
     this.url = `redis://127.0.0.1:${port}`;
   }
 
-  static async start(settings: string[] = []): Promise<RedisServer> {
-    const server = new RedisServer(await freePort(), settings);
+  static async start(settings: string[] = [], program = redisProgram()): Promise<RedisServer> {
+    const server = new RedisServer(await freePort(), settings, new ServerProcess(program));
     await server.restart();
     return server;
   }

@@ -53,7 +53,8 @@ export function createClient(source: RedisSource, timeoutMs: number): Client {
       clusterRetryStrategy: reconnectDelay,
       retryDelayOnFailover: 0,
       retryDelayOnClusterDown: 0,
-      retryDelayOnTryAgain: 5,
+      retryDelayOnTryAgain: 1,
+      maxRedirections: 3,
       redisOptions: { ...original.options.redisOptions, ...nodeOptions(timeoutMs) },
     });
   }

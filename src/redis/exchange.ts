@@ -8,7 +8,10 @@ const RETRY_PAUSE_MS = 15;
 
 /** Errors that Redis or ioredis gives instead of running a script, and that may pass. */
 const REFUSAL =
-  /^(OOM|READONLY|LOADING|BUSY|TRYAGAIN|CLUSTERDOWN|MASTERDOWN|NOREPLICAS|MISCONF|NOAUTH|Too many Cluster redirections|Stream isn't writeable|Cluster isn't ready)\b/;
+  /^(OOM|READONLY|LOADING|BUSY|MOVED|ASK|TRYAGAIN|CLUSTERDOWN|MASTERDOWN|NOREPLICAS|MISCONF|NOAUTH|Stream isn't writeable|Cluster isn't ready)\b/;
+
+/** What ioredis puts before the last error when it stops following a command around a Cluster. */
+const GAVE_UP = /^Too many Cluster redirections\. Last error: \w+: /;
 
 /** A key that remembers the last batch sent with it. One batch uses it at a time. */
 export interface Receipt {
@@ -105,7 +108,7 @@ export class Exchange {
         this.lastError,
       );
     }
-    if (!REFUSAL.test(error.message)) {
+    if (!REFUSAL.test(error.message.replace(GAVE_UP, ''))) {
       if (error.name === 'ReplyError') throw new ScriptFailedError(this.envelope.command.script.name, error);
       this.replyLost = true;
     }

@@ -5,11 +5,14 @@ import { TypeOrmModule } from '@nestjs/typeorm';
 import { RedisToolkitModule, type Duration } from 'nestjs-redis-toolkit';
 import { RedisToolkitTypeOrmModule } from 'nestjs-redis-toolkit/typeorm';
 import { databaseType } from '../../scripts/servers/scratch-database.js';
+import { clientOf, type Address } from '../../scripts/servers/topology.js';
 
 export interface AppOptions {
   prefix: string;
   /** Default: the shared server, which a test must never flush or stop. */
   redis?;
+  /** Instead of `redis`: a Sentinel group or a Cluster, in a form that a worker can be given. */
+  address?: Address;
   /** Long by default, so that only tests of outages depend on how busy the machine is. */
   timeout?: Duration;
   /** With a URL, the app has TypeORM and the SQL stores. */
@@ -24,7 +27,8 @@ export interface AppOptions {
 /** The root module of an app under test. Nothing here needs jest, so worker processes use it too. */
 export function appModule({
   prefix,
-  redis,
+  address,
+  redis = address && clientOf(address),
   timeout = '10s',
   database,
   typeorm,

@@ -11,16 +11,17 @@ export const DATABASES = [
 
 /** The URL of an empty database that lasts for this test. */
 export async function newDatabase(serverUrl = process.env.DATABASE_URL!) {
-  const database = await scratchDatabase(serverUrl);
-  onCleanup(() => database.stop());
-  return database.url;
+  return (await owned(scratchDatabase(serverUrl))).url;
 }
 
 /** A Redis for this test alone, to flush, freeze, kill or restore. */
-export async function privateRedis(settings: string[] = []) {
-  const server = await RedisServer.start(settings);
-  onCleanup(() => server.stop());
-  return server;
+export const privateRedis = (settings: string[] = []) => owned(RedisServer.start(settings));
+
+/** Stops servers that are starting, such as a Cluster, when the test ends. */
+export async function owned<Servers extends { stop(): Promise<void> }>(starting: Promise<Servers>) {
+  const servers = await starting;
+  onCleanup(() => servers.stop());
+  return servers;
 }
 
 /** A plain client, to look at keys. */
