@@ -1,5 +1,5 @@
 import { Module } from '@nestjs/common';
-import { RedisCounters } from './index.js';
+import { RedisCounters } from './redis-counters.js';
 
 @Module({ providers: [RedisCounters], exports: [RedisCounters] })
 export class CounterModule {}

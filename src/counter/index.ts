@@ -1,10 +1,12 @@
-import { Injectable } from '@nestjs/common';
-import { handleToken } from '../core/definitions.js';
-export type CounterOptions = object;
-export const getCounterToken = (name: string): symbol => handleToken('Counter', name);
-@Injectable()
-export class RedisCounters {
-  define(name: string, _options: object): never {
-    throw new Error(`${name}: not built yet`);
-  }
-}
+export type { Counter, CounterEvent, CounterTotal, IncrementOptions, RecordOptions } from './counter.js';
+export { CountTooLargeError, RecordUnsupportedError } from './counter.errors.js';
+export type { CounterOptions } from './counter.options.js';
+export { COUNTER_STORE } from './counter-store.js';
+export type {
+  CounterColumn,
+  CounterFlush,
+  CounterReading,
+  CounterStore,
+  StoredCounterEvent,
+} from './counter-store.js';
+export { getCounterToken, InjectCounter, RedisCounters } from './redis-counters.js';

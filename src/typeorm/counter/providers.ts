@@ -1,3 +1,8 @@
 import type { Provider } from '@nestjs/common';
+import { COUNTER_STORE } from '../../counter/counter-store.js';
+import { StorePool } from '../sql/store-pool.js';
+import { SqlCounterStore } from './sql-counter-store.js';
 
-export const COUNTER_PROVIDERS: Provider[] = [];
+export const COUNTER_PROVIDERS: Provider[] = [
+  { provide: COUNTER_STORE, useFactory: (pool: StorePool) => new SqlCounterStore(pool), inject: [StorePool] },
+];

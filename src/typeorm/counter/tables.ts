@@ -1,3 +1,39 @@
+import { MAX_NAME_BYTES } from '../../core/definitions.js';
+import type { SqlSyntax } from '../sql/sql.js';
 import type { Table } from '../sql/table.js';
 
-export const COUNTER_TABLES: Table[] = [];
+const counterColumn = (syntax: SqlSyntax): string => `counter ${syntax.idType(MAX_NAME_BYTES)} NOT NULL`;
+
+export const COUNTER_TABLES: Table[] = [
+  {
+    name: 'counter_totals',
+    columns: (syntax) => [
+      counterColumn(syntax),
+      `id ${syntax.idType()} NOT NULL`,
+      'total bigint NOT NULL',
+      'PRIMARY KEY (counter, id)',
+    ],
+    indexes: [['counter', 'total', 'id']],
+  },
+  {
+    name: 'counter_marks',
+    columns: (syntax) => [
+      counterColumn(syntax),
+      'lane smallint NOT NULL',
+      `mark ${syntax.idType(2000)} NOT NULL`,
+      'PRIMARY KEY (counter, lane)',
+    ],
+  },
+  {
+    name: 'counter_events',
+    columns: (syntax) => [
+      counterColumn(syntax),
+      `event_id ${syntax.idType()} NOT NULL`,
+      'expires_at bigint NOT NULL',
+      // MySQL has no RETURNING, so a statement finds the rows that it inserted by a random number.
+      ...(syntax.dialect === 'mysql' ? ['claim bigint NOT NULL'] : []),
+      'PRIMARY KEY (counter, event_id)',
+    ],
+    indexes: [['expires_at']],
+  },
+];

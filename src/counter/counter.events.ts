@@ -1,0 +1,15 @@
+import { defineEvent } from '../core/events.js';
+import { quote } from '../core/quote.js';
+
+/** This process moved one lane's increments to the store. */
+export const counterFlushed = defineEvent<{ counter: string; ids: number }>('counter-flushed');
+
+/** Redis came back with increments too old to tell whether the store has them, so they were left out. */
+export const counterDiscarded = defineEvent<{ counter: string; countedAt: Date }>(
+  'counter-discarded',
+  ({ counter, countedAt }) =>
+    `counter ${quote(counter)}: left out increments of ${countedAt.toISOString()}, which may have been flushed before`,
+);
+
+/** Amounts were dropped because the `column`'s table has no row for their ids. */
+export const counterRowsMissing = defineEvent<{ counter: string; ids: string[] }>('counter-rows-missing');

@@ -1,0 +1,36 @@
+import { Grouper } from '../core/grouper.js';
+import type { Tx } from '../core/transaction.js';
+import type { CounterStore, StoredCounterEvent } from './counter-store.js';
+import { RecordUnsupportedError } from './counter.errors.js';
+
+const EVENTS_PER_COMMIT = 1000;
+
+/** Writes events to the store. Concurrent ones share a commit. */
+export class Recorder {
+  private readonly commits = new Grouper<StoredCounterEvent, boolean>(EVENTS_PER_COMMIT, (events) =>
+    this.write(events),
+  );
+
+  constructor(
+    private readonly counter: string,
+    private readonly store: CounterStore,
+    private readonly keepForMs: number,
+  ) {}
+
+  record(event: StoredCounterEvent, tx: Tx | undefined): Promise<boolean> {
+    return tx === undefined ? this.commits.run(event) : this.write([event], tx).then(([isNew]) => isNew!);
+  }
+
+  idle(): Promise<void> {
+    return this.commits.idle();
+  }
+
+  private async write(events: StoredCounterEvent[], tx?: Tx): Promise<boolean[]> {
+    const { counter, store, keepForMs } = this;
+    if (!store.record) throw new RecordUnsupportedError("this counter's store has no record method");
+    const firsts = new Map<string, StoredCounterEvent>();
+    for (const event of events) if (!firsts.has(event.eventId)) firsts.set(event.eventId, event);
+    const fresh = await store.record(counter, [...firsts.values()], { keepForMs, tx });
+    return events.map((event) => fresh.has(event.eventId) && firsts.get(event.eventId) === event);
+  }
+}

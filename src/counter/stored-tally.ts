@@ -1,0 +1,105 @@
+import { toMillis } from '../core/duration.js';
+import { OutcomeUnknownError, RedisUnavailableError } from '../core/errors.js';
+import type { Lifecycle } from '../core/lifecycle.js';
+import { quote } from '../core/quote.js';
+import { repeat } from '../core/repeat.js';
+import type { Tx } from '../core/transaction.js';
+import type { Batcher } from '../redis/batcher.js';
+import { laneOf } from '../redis/keys.js';
+import type { RedisLayer } from '../redis/redis-layer.js';
+import type { CounterStore, StoredCounterEvent } from './counter-store.js';
+import type { CounterSchema } from './counter.options.js';
+import { ALL_LANES, Flusher } from './flusher.js';
+import { Generations } from './generations.js';
+import { incrementBatcher, type Increment } from './increments.js';
+import { INCREMENT } from './lua/generated.js';
+import { ignoreOutage, Reader } from './reader.js';
+import { Recorder } from './recorder.js';
+import { ShardChooser } from './shards.js';
+import type { Tally } from './tally.js';
+
+const MAX_ATTEMPTS = 10;
+const FORGET_EVERY_MS = 60_000;
+
+interface Attempt extends Increment {
+  readonly attempt: number;
+}
+
+/** Totals in a store, with the latest increments in Redis. */
+export class StoredTally implements Tally {
+  private readonly shards = new ShardChooser();
+  private readonly increments: Batcher<Attempt, boolean, string>;
+  private readonly flusher: Flusher;
+  private readonly reader: Reader;
+  private readonly recorder: Recorder;
+
+  constructor(
+    private readonly counter: string,
+    private readonly store: CounterStore,
+    options: CounterSchema,
+    redis: RedisLayer,
+    lifecycle: Lifecycle,
+  ) {
+    const generations = new Generations(redis, counter);
+    this.flusher = new Flusher(counter, generations, store);
+    this.reader = new Reader(counter, generations, store);
+    this.recorder = new Recorder(counter, store, toMillis(options.keepEventsFor));
+    this.increments = incrementBatcher<Attempt, string>(redis, {
+      counter,
+      script: INCREMENT,
+      target: generations.open,
+      visitorWindowMs: toMillis(options.visitorWindow),
+      observe: ({ id, lane }, calls) => this.shards.observe(id, lane, calls),
+      onRefusal: (_stale, call) => this.flushAndRetry(call),
+    });
+    this.startBackgroundWork(options, lifecycle);
+  }
+
+  increment(id: string, amount: number, visitor: string | undefined): Promise<boolean> {
+    // A visitor is remembered in one lane, so all processes must take the visit there.
+    const lane = visitor === undefined ? this.shards.laneFor(id) : laneOf(id);
+    return this.increments.run(lane, { id, lane, amount, visitor, attempt: 1 });
+  }
+
+  record(event: StoredCounterEvent, tx: Tx | undefined): Promise<boolean> {
+    return this.recorder.record(event, tx);
+  }
+
+  read(id: string): Promise<bigint> {
+    return this.reader.read(id);
+  }
+
+  async top(count: number): Promise<{ id: string; total: bigint }[]> {
+    await this.flush().catch(ignoreOutage);
+    return this.store.top(this.counter, count);
+  }
+
+  flush(): Promise<void> {
+    return this.flusher.flush();
+  }
+
+  private async flushAndRetry(call: Attempt): Promise<boolean> {
+    if (call.attempt === MAX_ATTEMPTS) throw new RedisUnavailableError('it keeps restarting or failing over');
+    await this.flusher.flush([call.lane]).catch((error: unknown) => {
+      // Whatever became of the flush, the increment is known not to have been applied.
+      throw error instanceof OutcomeUnknownError ? new RedisUnavailableError(error.message, error) : error;
+    });
+    return this.increments.run(call.lane, { ...call, attempt: call.attempt + 1 });
+  }
+
+  private startBackgroundWork({ flushEvery, keepEventsFor }: CounterSchema, lifecycle: Lifecycle): void {
+    const subject = `counter ${quote(this.counter)}`;
+    const flushEveryMs = toMillis(flushEvery);
+    repeat(lifecycle, `The flush of ${subject}`, flushEveryMs, () => {
+      this.shards.coolDown();
+      // A turn a little shorter than the pause has always ended when its own holder comes back.
+      return this.flusher.flush(ALL_LANES, Math.floor(flushEveryMs * 0.9));
+    });
+    const forgetEveryMs = Math.min(toMillis(keepEventsFor), FORGET_EVERY_MS);
+    repeat(lifecycle, `Forgetting old events of ${subject}`, forgetEveryMs, () =>
+      this.store.forgetEvents?.(lifecycle.stopping),
+    );
+    lifecycle.onShutdown('release', () => Promise.all([this.recorder.idle(), this.reader.idle()]));
+    lifecycle.onShutdown('release', () => this.flush());
+  }
+}

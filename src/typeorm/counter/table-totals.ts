@@ -1,0 +1,44 @@
+import type { Sql } from '../sql/sql.js';
+import { repeated, type Amount, type Query, type Totals } from './totals.js';
+
+/** Totals in `redis_toolkit_counter_totals`. */
+export class TableTotals implements Totals {
+  async add(sql: Sql, counter: string, amounts: readonly Amount[]): Promise<void> {
+    const insert = `INSERT INTO ${sql.table('counter_totals')}`;
+    if (sql.dialect === 'postgres') {
+      await sql.execute(
+        `${insert} AS stored (counter, id, total)
+         SELECT ?, * FROM unnest(CAST(? AS text[]), CAST(? AS bigint[]))
+         ON CONFLICT (counter, id) DO UPDATE SET total = stored.total + EXCLUDED.total`,
+        [counter, amounts.map(([id]) => id), amounts.map(([, amount]) => String(amount))],
+      );
+    } else {
+      const name = sql.id(counter);
+      await sql.execute(
+        `${insert} (counter, id, total) VALUES ${repeated(amounts.length, '(?, ?, ?)')}
+         ON DUPLICATE KEY UPDATE total = total + VALUES(total)`,
+        amounts.flatMap(([id, amount]) => [name, sql.id(id), String(amount)]),
+      );
+    }
+  }
+
+  select(sql: Sql, counter: string, ids: readonly string[]): Query {
+    return {
+      text: `SELECT id, total FROM ${sql.table('counter_totals')}
+             WHERE counter = ? AND id IN (${repeated(ids.length)})`,
+      parameters: [counter, ...ids].map((text) => sql.id(text)),
+    };
+  }
+
+  top(sql: Sql, counter: string, count: number): Query {
+    return {
+      text: `SELECT id, total FROM ${sql.table('counter_totals')}
+             WHERE counter = ? ORDER BY total DESC, id DESC LIMIT ?`,
+      parameters: [sql.id(counter), count],
+    };
+  }
+
+  normalizeId(id: string): string {
+    return id;
+  }
+}
