@@ -1,4 +1,13 @@
-import { Injectable } from '@nestjs/common';
-
-@Injectable()
-export class RedisRateLimiter {}
+export type { FromRequest, RateLimitOptions } from './guard/guard.options.js';
+export { RateLimit, type RateLimitGuard } from './guard/rate-limit.js';
+export { SkipRateLimit } from './guard/skip-rate-limit.js';
+export { RateLimitedError, RateLimitIdentityError } from './ratelimit.errors.js';
+export type {
+  GuardedBucket,
+  RateLimitAlgorithm,
+  RateLimitBucketOptions,
+  RateLimitOutageRule,
+  RateLimitResult,
+  RateLimitRule,
+} from './ratelimit.options.js';
+export { RedisRateLimiter, type RateLimits } from './redis-rate-limiter.js';

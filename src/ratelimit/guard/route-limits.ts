@@ -1,0 +1,113 @@
+import type { ExecutionContext } from '@nestjs/common';
+import { RedisUnavailableError } from '../../core/errors.js';
+import type { Id } from '../../core/id.js';
+import type { Bucket, Charge } from '../bucket.js';
+import type { Counts } from '../counts.js';
+import { RateLimitedError, toSeconds } from '../ratelimit.errors.js';
+import { decisive, type Verdict } from '../verdict.js';
+import type { Policy } from './guard.options.js';
+import { describeLimits, setHeader, type Report } from './headers.js';
+import { addressOf, identify } from './identity.js';
+import type { Transport } from './transports.js';
+
+/** A guard's policy on one handler. */
+export interface RouteLimit {
+  readonly policy: Policy;
+  readonly bucket: Bucket;
+  /** For the headers. */
+  readonly name: string;
+}
+
+/** What the guards of one call have done so far. */
+interface Progress {
+  readonly done: Set<Policy>;
+  readonly reports: Report[];
+}
+
+// Nest gives all the guards of one call the same context.
+const progressOf = new WeakMap<ExecutionContext, Progress>();
+
+/** Enforces the limits of one handler. */
+export class RouteLimits {
+  /**
+   * `groups` has, for each guard, its own limit and those of the guards that follow it with no other kind of
+   * guard between. The first of a group charges them all, so that they are all or nothing.
+   */
+  constructor(
+    private readonly counts: Counts,
+    private readonly transport: Transport,
+    readonly groups: Map<Policy, RouteLimit[]>,
+    private readonly hasSeveralGuards: boolean,
+  ) {}
+
+  enforce(policy: Policy, context: ExecutionContext): true | Promise<true> {
+    let limits = this.groups.get(policy)!;
+    if (!this.hasSeveralGuards) return limits.length === 0 || this.charge(limits, context, []);
+
+    let progress = progressOf.get(context);
+    if (!progress) progressOf.set(context, (progress = { done: new Set(), reports: [] }));
+    const { done, reports } = progress;
+    limits = limits.filter((limit) => !done.has(limit.policy));
+    for (const limit of limits) done.add(limit.policy);
+    return limits.length === 0 || this.charge(limits, context, reports);
+  }
+
+  private async charge(limits: RouteLimit[], context: ExecutionContext, reports: Report[]): Promise<true> {
+    const charged: RouteLimit[] = [];
+    const charges: Charge[] = [];
+    for (const limit of limits) {
+      const charge = this.plainCharge(limit, context) ?? (await this.computedCharge(limit, context));
+      if (!charge) continue;
+      charged.push(limit);
+      charges.push(charge);
+    }
+    if (charges.length === 0) return true;
+
+    const verdicts = await this.counts.consume(charges);
+    const limitOf = ({ charge }: Verdict): RouteLimit =>
+      charged[charges.findIndex(({ key }) => key === charge.key)]!;
+    for (const verdict of verdicts) {
+      const { policy, name } = limitOf(verdict);
+      if (policy.headers) reports.push({ name, charge: verdict.charge, result: verdict.result });
+    }
+    const response = this.transport.response?.(context);
+    if (response && reports.length > 0) describeLimits(response, reports);
+
+    const verdict = decisive(verdicts);
+    if (verdict.result.allowed) return true;
+    if (response) setHeader(response, 'retry-after', `${toSeconds(verdict.result.retryAfterMs)}`);
+    throw await this.transport.error(refusalOf(verdict, limitOf(verdict).policy));
+  }
+
+  /** The charge of a policy with no functions, which need not wait for anything. */
+  private plainCharge({ policy, bucket }: RouteLimit, context: ExecutionContext): Charge | undefined {
+    const { skip, limit, cost, by } = policy;
+    if (skip || typeof limit !== 'number' || typeof cost !== 'number' || typeof by === 'function')
+      return undefined;
+    return bucket.charge(identify(by, this.transport, context), limit, cost);
+  }
+
+  private async computedCharge(
+    { policy, bucket }: RouteLimit,
+    context: ExecutionContext,
+  ): Promise<Charge | undefined> {
+    const request = this.transport.request(context);
+    if (policy.skip && (await policy.skip(request, context))) return undefined;
+    const limit = typeof policy.limit === 'number' ? policy.limit : await policy.limit(request, context);
+    if (limit === Infinity) return undefined;
+    const cost = typeof policy.cost === 'number' ? policy.cost : await policy.cost(request, context);
+    if (typeof policy.by !== 'function')
+      return bucket.charge(identify(policy.by, this.transport, context), limit, cost);
+    const key: Id = (await policy.by(request, context)) ?? '';
+    return bucket.charge(key === '' ? addressOf(this.transport, context) : key, limit, cost);
+  }
+}
+
+function refusalOf(
+  { charge, result }: Verdict,
+  { message }: Policy,
+): RateLimitedError | RedisUnavailableError {
+  return result.degraded && charge.rule.bucket.onOutage === 'deny'
+    ? new RedisUnavailableError("a rate limit with onOutage: 'deny' refuses every call")
+    : new RateLimitedError(result, message);
+}

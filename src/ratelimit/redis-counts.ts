@@ -1,0 +1,97 @@
+import type { Batcher } from '../redis/batcher.js';
+import type { RedisLayer } from '../redis/redis-layer.js';
+import type { Effect, Request } from '../redis/script.js';
+import type { Bucket, Charge, Place } from './bucket.js';
+import { CHARGE, REFUND, RESET } from './lua/generated.js';
+import { resultOf, type Verdict } from './verdict.js';
+
+/** `look` charges nothing, `take` charges, and `hold` charges so that a refund is possible. */
+export type Mode = 'look' | 'take' | 'hold';
+
+type Outcome = [remaining: number, resetMs: number, waitMs: number, mark?: number];
+type Reply = number | Outcome[];
+type Charges = readonly Charge[];
+
+/** The counts in Redis. */
+export class RedisCounts {
+  private readonly charges: Record<Mode, Batcher<Charges, Verdict[], Reply>>;
+  private readonly refunds: Batcher<Verdict, void>;
+  private readonly resets: Batcher<string[], void>;
+
+  /** Refunds and resets publish their keys on `channel`. */
+  constructor(redis: RedisLayer, channel: string) {
+    this.charges = {
+      look: chargeBatcher(redis, 'look', 'read'),
+      take: chargeBatcher(redis, 'take', 'once'),
+      hold: chargeBatcher(redis, 'hold', 'once'),
+    };
+    const freeing = {
+      effect: 'once' as const,
+      preamble: ({ args }: Request) => void args.push(channel),
+      decode: (): void => undefined,
+    };
+    this.refunds = redis.batcher({
+      ...freeing,
+      script: REFUND,
+      encode({ charge, mark }: Verdict, { keys, args }) {
+        keys.push(charge.key);
+        args.push(charge.rule.json, mark!);
+      },
+    });
+    this.resets = redis.batcher({
+      ...freeing,
+      script: RESET,
+      encode: (both: string[], { keys }) => void keys.push(...both),
+    });
+  }
+
+  /** The charges are all in one lane, and each has a key of its own. */
+  charge(charges: Charges, mode: Mode): Promise<Verdict[]> {
+    return this.charges[mode].run(charges[0]!.lane, charges);
+  }
+
+  refund(held: Verdict): Promise<void> {
+    return this.refunds.run(held.charge.lane, held);
+  }
+
+  reset(bucket: Bucket, place: Place): Promise<void> {
+    return this.resets.run(place.lane, [place.key, bucket.blockKey(place)]);
+  }
+}
+
+function chargeBatcher(redis: RedisLayer, mode: Mode, effect: Effect): Batcher<Charges, Verdict[], Reply> {
+  let previous = '';
+  return redis.batcher({
+    script: CHARGE,
+    effect,
+    weigh: (charges: Charges) => charges.length,
+    preamble() {
+      previous = '';
+    },
+    encode(charges, { keys, args }) {
+      let rules = '';
+      for (const charge of charges) {
+        const { bucket, json } = charge.rule;
+        keys.push(charge.key);
+        if (bucket.blockMs > 0) keys.push(bucket.blockKey(charge));
+        rules = rules ? `${rules},${json}` : json;
+      }
+      args.push(rules === previous ? '' : `["${mode}",${rules}]`);
+      previous = rules;
+    },
+    decode,
+  });
+}
+
+function decode(reply: Reply, charges: Charges): Verdict[] {
+  if (typeof reply === 'number') {
+    const charge = charges[0]!;
+    const base = charge.rule.bucket.windowMs + 1;
+    const remaining = Math.floor(reply / base);
+    return [{ charge, result: resultOf(charge, remaining, reply - remaining * base, 0), mark: undefined }];
+  }
+  return reply.map(([remaining, resetMs, waitMs, mark], at) => {
+    const charge = charges[at]!;
+    return { charge, result: resultOf(charge, remaining, resetMs, waitMs), mark };
+  });
+}
