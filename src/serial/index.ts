@@ -1,10 +1,16 @@
-import { Injectable } from '@nestjs/common';
-import { handleToken } from '../core/definitions.js';
-export type SerialOptions = object;
-export const getSerialToken = (name: string): symbol => handleToken('Serial', name);
-@Injectable()
-export class RedisSerials {
-  define(name: string, _options: object): never {
-    throw new Error(`${name}: not built yet`);
-  }
-}
+export { getSerialToken, InjectSerial, RedisSerials } from './serials.service.js';
+export type { NextOptions, ParsedSerial, ParsedSnowflake, Serial, SerialPeriod } from './serial.js';
+export type {
+  FormattedSerialOptions,
+  SerialOptions,
+  SnowflakeOptions,
+  StartAfter,
+} from './serial.options.js';
+export { SERIAL_STORE, type SerialKey, type SerialRow, type SerialStore } from './serial.store.js';
+export {
+  SerialConflictError,
+  SerialExhaustedError,
+  SerialMalformedError,
+  SerialStartError,
+  SerialWorkersBusyError,
+} from './serial.errors.js';

@@ -1,5 +1,5 @@
 import { Module } from '@nestjs/common';
-import { RedisSerials } from './index.js';
+import { RedisSerials } from './serials.service.js';
 
 @Module({ providers: [RedisSerials], exports: [RedisSerials] })
 export class SerialModule {}

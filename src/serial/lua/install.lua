@@ -1,0 +1,26 @@
+-- Extends a range (see take.lua) with a run of values that the store granted to its epoch. Runs that follow on
+-- from each other have the same start, so they leave no gap in whichever order they arrive.
+--
+-- For each entry:
+-- KEYS: the range
+-- ARGV: the epoch; the run's first and last values; the size that was planned
+-- Replies: 'installed' | 'other-epoch' | 'not-above'
+local batch = require('redis.batch')
+local clock = require('redis.clock')
+
+return batch.each(function()
+  local key, grantedTo, first, last, size =
+    batch.key(), batch.arg(), batch.number(), batch.number(), batch.number()
+  local range = redis.call('HMGET', key, 'epoch', 'issued', 'last')
+  if range[1] ~= grantedTo then
+    return 'other-epoch'
+  end
+  if last <= range[3] + 0 then
+    return 'not-above'
+  end
+
+  local issued = math.max(range[2] + 0, first - 1)
+  redis.call('HSET', key, 'issued', batch.digits(issued), 'last', batch.digits(last))
+  redis.call('HSET', key, 'size', math.min(size, last - issued), 'at', batch.digits(clock.millis()))
+  return 'installed'
+end)

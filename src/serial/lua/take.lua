@@ -1,0 +1,45 @@
+-- Hands out values from a range that the store granted. The range is a hash: `epoch`, `issued` (the highest
+-- value handed out), `last`, and the `size` and time (`at`) of the latest grant.
+--
+-- For each entry, which stands for several callers who want the same count:
+-- KEYS: the range
+-- ARGV: the count; the number of callers; the minute that their date is right for, or -1; the idle time to live
+-- Replies:
+--   first                           all were served, from this value up
+--   'refill', first, served, epoch, last, size, age
+--                                   `served` callers were served, and the range is low or has run out
+--   'other-minute', now             nobody was served, as the date may be wrong
+local batch = require('redis.batch')
+local clock = require('redis.clock')
+local epoch = require('redis.epoch')
+
+local MINUTE_MS = 60000
+
+return batch.each(function()
+  local key, count, callers, minute, ttl =
+    batch.key(), batch.number(), batch.number(), batch.number(), batch.arg()
+  if minute >= 0 and minute ~= math.floor(clock.millis() / MINUTE_MS) then
+    return { 'other-minute', clock.millis() }
+  end
+
+  local range = redis.call('HMGET', key, 'epoch', 'issued', 'last', 'size', 'at')
+  if not epoch.holds(range[1]) then
+    -- Values above `issued` may have been handed out and forgotten, so the rest of the range is skipped.
+    range = { epoch.new(), 0, 0, 0, 0 }
+    redis.call('HSET', key, 'epoch', range[1], 'issued', 0, 'last', 0, 'size', 0, 'at', 0)
+  end
+  redis.call('PEXPIRE', key, ttl)
+
+  local issued, last, size = range[2] + 0, range[3] + 0, range[4] + 0
+  local left = last - issued
+  local served = math.min(callers, math.floor(left / count))
+  if served > 0 then
+    redis.call('HINCRBY', key, 'issued', served * count)
+  end
+  -- Only the entry that passes the halfway mark fetches ahead, so that the store sees one process and not all.
+  local passesMark = left > size / 2 and left - served * count <= size / 2
+  if served == callers and not passesMark then
+    return issued + 1
+  end
+  return { 'refill', issued + 1, served, range[1], last, size, clock.millis() - range[5] }
+end)

@@ -1,0 +1,74 @@
+import { isOutage } from '../../core/errors.js';
+import { Periods, type Definition } from '../periods.js';
+import { nextRangeSize } from '../range-size.js';
+import type { Series } from '../series.js';
+import type { Background } from '../background.js';
+import type { RangeKey, RangeState, SharedRanges } from '../shared-ranges.js';
+import type { Issuer } from './issuer.js';
+
+interface Shared extends RangeKey {
+  readonly series: Series;
+  /** How many numbers this process's callers are waiting for. */
+  demand: number;
+  refill?: { readonly from: RangeState; readonly done: Promise<boolean> };
+}
+
+/** Issues from a range that the store granted to Redis, and from `fallback` while Redis is down. */
+export class OrderedIssuer implements Issuer {
+  private readonly periods: Periods<Shared>;
+
+  constructor(
+    private readonly definition: Definition,
+    private readonly ranges: SharedRanges,
+    private readonly fallback: Issuer,
+    private readonly background: Background,
+  ) {
+    this.periods = new Periods(definition, (series) => ({ ...ranges.keyOf(series), series, demand: 0 }));
+  }
+
+  async take(count: number, scope: string | undefined): Promise<string[]> {
+    const { calendar } = this.definition;
+    for (;;) {
+      const shared = this.periods.current(scope);
+      if (this.ranges.isDown(shared)) break;
+      shared.demand += count;
+      try {
+        const taken = await this.ranges.take(shared, count, calendar.dated ? calendar.minute : -1);
+        if (typeof taken === 'number') return shared.series.render(taken, count);
+        if (taken.status === 'other-minute') {
+          calendar.moveTo(taken.now);
+        } else if (taken.status === 'low') {
+          this.background.run(this.refill(shared, taken.state));
+          return shared.series.render(taken.first, count);
+        } else if (!(await this.refill(shared, taken.state))) {
+          throw shared.series.exhausted(count);
+        }
+      } catch (error) {
+        if (isOutage(error)) break;
+        throw error;
+      } finally {
+        shared.demand -= count;
+      }
+    }
+    return this.fallback.take(count, scope, undefined);
+  }
+
+  /** Resolves to false when the store has nothing more. Callers that saw the same state share one refill. */
+  private refill(shared: Shared, from: RangeState): Promise<boolean> {
+    const running = shared.refill;
+    if (running?.from.epoch === from.epoch && running.from.last === from.last) return running.done;
+    const done = this.extend(shared, from).finally(() => {
+      if (shared.refill?.from === from) shared.refill = undefined;
+    });
+    shared.refill = { from, done };
+    return done;
+  }
+
+  private async extend(shared: Shared, { epoch, last, size, ageMs }: RangeState): Promise<boolean> {
+    const { series, demand } = shared;
+    const planned = nextRangeSize(size, ageMs, series.max);
+    const range = await series.reserve({ size: Math.max(planned, demand), owner: epoch, known: last });
+    if (range) await this.ranges.install(shared, epoch, range, planned);
+    return range !== undefined;
+  }
+}
