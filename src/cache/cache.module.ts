@@ -1,5 +1,5 @@
 import { Module } from '@nestjs/common';
-import { RedisCaches } from './index.js';
+import { RedisCaches } from './redis-caches.js';
 
 @Module({ providers: [RedisCaches], exports: [RedisCaches] })
 export class CacheModule {}

@@ -1,15 +1,24 @@
-import { Injectable } from '@nestjs/common';
-import { handleToken } from '../core/definitions.js';
-export type CacheOptions<_V, _I> = object;
-export const getCacheToken = (name: string): symbol => handleToken('Cache', name);
-export type HashCacheOptions<_V, _I> = object;
-export const getHashCacheToken = (name: string): symbol => handleToken('HashCache', name);
-@Injectable()
-export class RedisCaches {
-  define(name: string, _options: object): never {
-    throw new Error(`${name}: not built yet`);
-  }
-  defineHash(name: string, options: object): never {
-    return this.define(name, options);
-  }
-}
+export type { Cache, CacheWriteOptions, HashCache } from './cache.js';
+export {
+  Cached,
+  InvalidateCache,
+  type CachedOptions,
+  type InvalidateCacheOptions,
+} from './cache.decorators.js';
+export { CacheLoadTimeoutError, CacheOverloadedError, UncacheableValueError } from './cache.errors.js';
+export type {
+  CacheBloomOptions,
+  CacheEntryOptions,
+  CacheLocalOptions,
+  CacheOptions,
+  CacheValueType,
+  HashCacheOptions,
+} from './cache.options.js';
+export { getCacheToken, getHashCacheToken, InjectCache, InjectHashCache } from './cache.tokens.js';
+export {
+  CACHE_ENTITY_WATCHER,
+  type CacheEntityWatcher,
+  type CacheWrites,
+  type WatchedEntity,
+} from './entity-watcher.js';
+export { RedisCaches } from './redis-caches.js';

@@ -1,0 +1,59 @@
+import type { KeySpace } from '../redis/keys.js';
+import type { RedisLayer } from '../redis/redis-layer.js';
+import type { Request } from '../redis/script.js';
+
+const LETTERS = 'abcdefghijklmnop';
+
+/** The keys that all of a lane's ids share. */
+export type SharedKey = 'generation' | 'holds' | 'tags' | 'filter' | 'next-filter' | 'upload' | 'builder';
+
+/** What can be invalidated or held: one id, one tag, or everything. `lua/lib/holds.lua` reads the same forms. */
+export const Subject = {
+  ALL: '*',
+  ANY_TAG: 'any',
+  ofId: (key: string): string => `i${key}`,
+  ofTag: (tag: string): string => `t${tag}`,
+  /** Undefined unless the subject is an id. */
+  keyIn: (subject: string): string | undefined => (subject.startsWith('i') ? subject.slice(1) : undefined),
+};
+
+/** The Redis names of one cache. */
+export class CacheKeys {
+  readonly entries: KeySpace;
+  readonly leases: KeySpace;
+  readonly shared: KeySpace;
+  readonly channel: string;
+
+  constructor(redis: RedisLayer, name: string) {
+    this.entries = redis.keys('cache', name, 'e');
+    this.leases = redis.keys('cache', name, 'l');
+    this.shared = redis.keys('cache', name);
+    this.channel = redis.channel('cache', name);
+  }
+}
+
+/** Sends each lane's shared keys once in a batch, as `lua/lib/lanes.lua` reads them. */
+export class LaneWriter {
+  private readonly keysByLane: string[][];
+  private lettersAt = 0;
+  private seen = 0;
+
+  constructor({ shared }: CacheKeys, names: (SharedKey | undefined)[]) {
+    const used = names.filter((name) => name !== undefined);
+    this.keysByLane = Array.from(LETTERS, (_, lane) => used.map((name) => shared.key(lane, name)));
+  }
+
+  /** Ends a script's preamble. */
+  begin(request: Request): void {
+    this.lettersAt = request.args.push('') - 1;
+    this.seen = 0;
+  }
+
+  /** Starts an entry. */
+  add(request: Request, lane: number): void {
+    (request.args[this.lettersAt] as string) += LETTERS[lane]!;
+    if (this.seen & (1 << lane)) return;
+    this.seen |= 1 << lane;
+    request.keys.push(...this.keysByLane[lane]!);
+  }
+}

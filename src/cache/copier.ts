@@ -1,0 +1,42 @@
+import { types as is } from 'node:util';
+import { builtInOf } from './built-ins.js';
+import { isPlain, type Codec } from './codec.js';
+
+export type Copier = () => unknown;
+
+const isObject = (value: unknown): value is object => typeof value === 'object' && value !== null;
+
+/** Makes a function that gives a new deep copy of the encoded value, several times faster than decoding it. */
+export function copierOf(text: string, codec: Codec): Copier {
+  const value = codec.decode(text);
+  return isObject(value) ? (plan(value, codec) ?? (() => codec.decode(text))) : () => value;
+}
+
+/** Undefined if the value holds something that only the codec can rebuild. */
+function plan(source: object, codec: Codec): Copier | undefined {
+  if (is.isDate(source)) {
+    const time = source.getTime();
+    return () => new Date(time);
+  }
+  const isArray = Array.isArray(source);
+  const isInstance = !isArray && !isPlain(source);
+  if (isInstance && (builtInOf(source) || codec.hasCustomForm(source))) return undefined;
+
+  const names: (string | number)[] = [];
+  const copiers: Copier[] = [];
+  for (const [name, item] of isArray ? source.entries() : Object.entries(source)) {
+    if (!isObject(item)) continue;
+    const copier = plan(item, codec);
+    if (!copier) return undefined;
+    names.push(name);
+    copiers.push(copier);
+  }
+
+  const prototype = Object.getPrototypeOf(source) as object;
+  const fields = isArray ? source : { ...source };
+  return () => {
+    const copy = (isArray ? source.slice() : { ...fields }) as Record<string | number, unknown>;
+    for (let at = 0; at < names.length; at++) copy[names[at]!] = copiers[at]!();
+    return isInstance ? (Object.setPrototypeOf(copy, prototype) as unknown) : copy;
+  };
+}

@@ -1,0 +1,156 @@
+import { hash } from 'node:crypto';
+import type { Batcher } from '../redis/batcher.js';
+import type { RedisLayer } from '../redis/redis-layer.js';
+import type { Argument } from '../redis/script.js';
+import { LaneWriter, type CacheKeys } from './cache-keys.js';
+import type { Settings } from './cache.options.js';
+import type { HashText } from './codec.js';
+import { CLAIM, READ, SETTLE } from './lua/generated.js';
+
+/** A lease is renewed while its loader runs, so this is how soon another process replaces a dead one. */
+export const LEASE_MS = 3000;
+
+// A batch counts this many bytes as one more call, which keeps scripts short when values are large.
+const BYTES_PER_CALL = 8192;
+const JITTER = 0.1;
+
+/** Where an id's entry is. */
+export interface Place {
+  readonly key: string;
+  readonly lane: number;
+}
+
+/** The replies of `lua/claim.lua`. `text` is the value of a hit, or else a stale one. */
+export interface Claim {
+  readonly status: 'hit' | 'granted' | 'leased' | 'blocked' | 'absent' | 'again';
+  readonly text?: string;
+  readonly lease?: string;
+}
+
+export interface Storable {
+  readonly text: string;
+  readonly hash?: HashText;
+  readonly tags: string[];
+  readonly freshMs: number;
+  readonly staleMs: number;
+}
+
+type Read = Place & { readonly fields?: string };
+type ClaimCall = Place & { readonly overwrite: boolean };
+type Settlement = Place & { readonly args: Argument[]; readonly weight: number };
+
+/** One cache's entries and leases in Redis. */
+export class Entries {
+  private readonly reads: Batcher<Read, string | undefined, string | null>;
+  private readonly claims: Batcher<ClaimCall, Claim, [Claim['status'], (string | null)?, (string | null)?]>;
+  private readonly settlements: Batcher<Settlement, unknown>;
+  private readonly isHash: boolean;
+  private lastLength = 0;
+
+  constructor(redis: RedisLayer, keys: CacheKeys, settings: Settings) {
+    const { layout, bloom, ttlMs, nullTtlMs, staleMs, loadTimeoutMs } = settings;
+    const tags = settings.tags && 'tags';
+    const version = hash('sha1', JSON.stringify([String(settings.version), tags ?? ''])).slice(0, 8);
+    const definition = [version, layout, tags ? 'tagged' : ''];
+    const weigh = (): number => 1 + Math.floor(this.lastLength / BYTES_PER_CALL);
+    const isHash = (this.isHash = layout === 'hash');
+
+    const readLanes = new LaneWriter(keys, ['generation', tags]);
+    this.reads = redis.batcher({
+      script: READ,
+      effect: 'read',
+      weigh,
+      mergeBy: ({ key, fields }) => (fields ? `${key}\0${fields}` : key),
+      preamble(request) {
+        request.args.push(...definition);
+        readLanes.begin(request);
+      },
+      encode({ key, lane, fields }, request) {
+        readLanes.add(request, lane);
+        request.keys.push(keys.entries.key(lane, key));
+        if (isHash) request.args.push(fields ?? '');
+      },
+      decode: (entry) => this.valueIn(entry),
+    });
+
+    const claimLanes = new LaneWriter(keys, ['generation', 'holds', tags, bloom && 'filter']);
+    const keepMs = Math.max(ttlMs + staleMs, nullTtlMs) + 2 * loadTimeoutMs + LEASE_MS;
+    let tokens = 0;
+    this.claims = redis.batcher({
+      script: CLAIM,
+      effect: 'repeatable',
+      // Larger than usual, so that a page of misses reaches `loadMany` together.
+      batchSize: 128,
+      mergeBy: ({ key, overwrite }) => (overwrite ? `${key}\0` : key),
+      preamble(request) {
+        request.args.push(...definition, bloom ? 'filtered' : '', LEASE_MS, keepMs);
+        claimLanes.begin(request);
+      },
+      encode({ key, lane, overwrite }, request) {
+        claimLanes.add(request, lane);
+        request.keys.push(keys.entries.key(lane, key), keys.leases.key(lane, key));
+        request.args.push(key, `${redis.clientId}.${++tokens}`, overwrite ? 'overwrite' : '');
+      },
+      decode: ([status, entry, lease], _, position): Claim => ({
+        status: status === 'granted' && position > 0 ? 'leased' : status,
+        text: this.valueIn(entry),
+        lease: lease ?? undefined,
+      }),
+    });
+
+    const settleLanes = new LaneWriter(keys, tags ? [tags, 'holds'] : []);
+    this.settlements = redis.batcher({
+      script: SETTLE,
+      effect: 'repeatable',
+      weigh: ({ weight }) => weight,
+      preamble(request) {
+        request.args.push(...definition);
+        settleLanes.begin(request);
+      },
+      encode({ key, lane, args }, request) {
+        settleLanes.add(request, lane);
+        request.keys.push(keys.entries.key(lane, key), keys.leases.key(lane, key));
+        request.args.push(...args);
+      },
+      decode: (status) => status,
+    });
+  }
+
+  /** The text of a fresh value. `fields` is a JSON array that narrows a hash. */
+  read(read: Read): Promise<string | undefined> {
+    return this.reads.run(read.lane, read);
+  }
+
+  /** With `overwrite`, an entry that is there counts as missing. */
+  claim({ key, lane }: Place, overwrite: boolean): Promise<Claim> {
+    return this.claims.run(lane, { key, lane, overwrite });
+  }
+
+  store(place: Place, lease: string, { text, hash, tags, freshMs, staleMs }: Storable): Promise<unknown> {
+    const jittered = Math.ceil(freshMs * (1 - JITTER * Math.random()));
+    const args = [lease, 'store', jittered, staleMs, JSON.stringify(tags), hash?.head ?? text];
+    const fields = hash?.fields ?? [];
+    if (this.isHash) args.push(fields.length, ...fields.flat());
+    this.lastLength = text.length;
+    return this.settle(place, args, 1 + text.length / BYTES_PER_CALL + fields.length / 32);
+  }
+
+  renew(place: Place, lease: string): Promise<unknown> {
+    return this.settle(place, [lease, 'renew', LEASE_MS]);
+  }
+
+  /** Gives up a lease, so that the next reader need not wait for it to lapse. */
+  drop(place: Place, lease: string): Promise<unknown> {
+    return this.settle(place, [lease, 'drop']);
+  }
+
+  private settle({ key, lane }: Place, args: Argument[], weight = 1): Promise<unknown> {
+    return this.settlements.run(lane, { key, lane, args, weight });
+  }
+
+  private valueIn(entry?: string | null): string | undefined {
+    if (!entry) return undefined;
+    this.lastLength = entry.length;
+    return entry.slice(entry.indexOf('\n') + 1);
+  }
+}

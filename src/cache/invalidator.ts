@@ -1,0 +1,156 @@
+import { isOutage } from '../core/errors.js';
+import type { Lifecycle } from '../core/lifecycle.js';
+import type { Transaction, TransactionOutcome, Transactions, Tx } from '../core/transaction.js';
+import type { Batcher } from '../redis/batcher.js';
+import { laneOf, LANES } from '../redis/keys.js';
+import type { RedisLayer } from '../redis/redis-layer.js';
+import { Backlog } from './backlog.js';
+import { CacheKeys, LaneWriter, Subject } from './cache-keys.js';
+import type { Settings } from './cache.options.js';
+import type { LocalTier } from './local-tier.js';
+import { INVALIDATE } from './lua/generated.js';
+
+/** How long a COMMIT may take to land. A hold lasts this long plus one load, which may have begun before it. */
+const COMMIT_MS = 20_000;
+// A transaction that changes more clears the cache instead.
+const MAX_CHANGES = 10_000;
+
+const ALL_LANES = Array.from({ length: LANES }, (_, lane) => lane);
+
+/** A write, as the cache hears of it. With `fields`, it is a patch of a hash. */
+export interface Change {
+  readonly subject: string;
+  readonly fields?: [name: string, json: string][];
+}
+
+type Step = 'now' | 'hold' | 'release';
+
+interface Call extends Change {
+  readonly lane: number;
+  readonly step: Step;
+  readonly token: string;
+  /** Whether the patch's values are known to be in SQL. */
+  readonly committed?: boolean;
+}
+
+/**
+ * Tells Redis and the local tier of writes. It works without the cache's definition, which a process that only
+ * writes may not have.
+ */
+export class Invalidator {
+  readonly keys: CacheKeys;
+  readonly backlog: Backlog;
+
+  private readonly calls: Batcher<Call, unknown>;
+  private readonly gathered = new WeakMap<Transaction, Map<string, Change>>();
+  private settings: Pick<Settings, 'loadTimeoutMs' | 'onOutage'> = {
+    loadTimeoutMs: 10_000,
+    onOutage: 'rollback',
+  };
+  private local?: LocalTier;
+  private tokens = 0;
+
+  constructor(
+    name: string,
+    private readonly redis: RedisLayer,
+    private readonly transactions: Transactions,
+    lifecycle: Lifecycle,
+  ) {
+    const keys = (this.keys = new CacheKeys(redis, name));
+    const lanes = new LaneWriter(keys, ['generation', 'holds', 'tags', 'filter', 'next-filter']);
+    this.calls = redis.batcher<Call, unknown, unknown>({
+      script: INVALIDATE,
+      effect: 'repeatable',
+      weigh: ({ fields = [] }) => 1 + fields.length / 8,
+      preamble: (request) => {
+        request.args.push(keys.channel, COMMIT_MS + this.settings.loadTimeoutMs);
+        lanes.begin(request);
+      },
+      encode({ lane, subject, step, token, fields = [], committed }, request) {
+        lanes.add(request, lane);
+        const key = Subject.keyIn(subject);
+        if (key !== undefined) request.keys.push(keys.entries.key(lane, key), keys.leases.key(lane, key));
+        request.args.push(subject, step, token, fields.length);
+        for (const [field, json] of fields) request.args.push(field, committed ? json : '');
+      },
+      decode: (status) => status,
+    });
+    this.backlog = new Backlog(name, lifecycle, (lane, subject) =>
+      this.calls.run(lane, { lane, subject, step: 'now', token: '' }),
+    );
+  }
+
+  serve(settings: Settings, local?: LocalTier): void {
+    this.settings = settings;
+    this.local = local;
+  }
+
+  async apply(changes: Change[], tx?: Tx): Promise<void> {
+    if (tx === undefined) await this.send(changes, { step: 'now', token: '' }, true);
+    else this.gather(this.transactions.require(tx), changes);
+  }
+
+  /** All of a transaction's changes go to Redis together, in the first of their steps that runs. */
+  private gather(transaction: Transaction, changes: Change[]): void {
+    const gathered = this.gathered.get(transaction) ?? new Map<string, Change>();
+    this.gathered.set(transaction, gathered);
+    for (const { subject, fields } of changes) {
+      const earlier = gathered.get(subject);
+      const isPatch = fields && (!earlier || earlier.fields);
+      const merged = isPatch ? [...new Map([...(earlier?.fields ?? []), ...fields])] : undefined;
+      gathered.set(subject, { subject, fields: merged });
+      if (fields) transaction.afterSavepointRollback(() => gathered.set(subject, { subject }));
+    }
+    transaction.beforeCommit(() => this.hold(transaction));
+  }
+
+  private async hold(transaction: Transaction): Promise<void> {
+    const gathered = this.gathered.get(transaction);
+    if (!gathered) return;
+    this.gathered.delete(transaction);
+    const isClear = gathered.has(Subject.ALL) || gathered.size > MAX_CHANGES;
+    const changes = isClear ? [{ subject: Subject.ALL }] : [...gathered.values()];
+    const token = `${this.redis.clientId}.${++this.tokens}`;
+    transaction.afterCompletion((outcome) => this.release(changes, token, outcome));
+    try {
+      await this.send(changes, { step: 'hold', token }, false);
+    } catch (error) {
+      if (!isOutage(error) || this.settings.onOutage === 'rollback') throw error;
+    }
+  }
+
+  private async release(changes: Change[], token: string, outcome: TransactionOutcome): Promise<void> {
+    // A COMMIT with no answer may still land, so its hold stays until it expires.
+    const step = outcome === 'unknown' ? 'hold' : 'release';
+    try {
+      await this.send(changes, { step, token, committed: outcome === 'committed' }, outcome !== 'rolledBack');
+    } catch (error) {
+      if (!isOutage(error)) throw error;
+    }
+  }
+
+  private async send(
+    changes: Change[],
+    how: Pick<Call, 'step' | 'token' | 'committed'>,
+    retry: boolean,
+  ): Promise<void> {
+    let failure: Error | undefined;
+    const sendTo = async (lane: number, change: Change): Promise<void> => {
+      try {
+        await this.calls.run(lane, { lane, ...change, ...how });
+      } catch (error) {
+        failure ??= error as Error;
+        if (retry && isOutage(error)) this.backlog.add(lane, change.subject, error);
+      }
+    };
+    await Promise.all(changes.flatMap((change) => lanesOf(change).map((lane) => sendTo(lane, change))));
+    // Only now: until Redis has the change, a read could bring the old value back.
+    for (const { subject } of changes) this.local?.drop(subject);
+    if (failure) throw failure;
+  }
+}
+
+function lanesOf({ subject }: Change): number[] {
+  const key = Subject.keyIn(subject);
+  return key === undefined ? ALL_LANES : [laneOf(key)];
+}

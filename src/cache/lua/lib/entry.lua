@@ -1,0 +1,84 @@
+-- The stored form of an entry: the lane's generation, the definition's version (8 characters), its terms, a line
+-- break, and the value as codec.ts writes it. The terms are empty, or '<fresh until> <tag number> <JSON tags>'.
+--
+-- A hash keeps that text in the field '', cut off where the object's fields would begin. Each other field holds
+-- JSON, or starts with entry.UNKNOWN once a patch has put its value in doubt.
+local clock = require('redis.clock')
+local generation = require('cache.generation')
+local tags = require('cache.tags')
+
+local STAMP_LENGTH = generation.LENGTH + 8
+-- Keeps a batch of large values from blocking Redis.
+local BUDGET_BYTES = 1000000
+
+local entry = { UNKNOWN = '?' }
+local bytesRead = 0
+
+function entry.overBudget()
+  return bytesRead > BUDGET_BYTES
+end
+
+local function judge(lane, version, text)
+  if type(text) ~= 'string' then
+    return nil
+  end
+  bytesRead = bytesRead + #text
+  lane.plainHead = lane.plainHead or generation.of(lane) and lane.generation .. version .. '\n'
+  if string.sub(text, 1, STAMP_LENGTH + 1) == lane.plainHead then
+    return 'fresh'
+  end
+  if string.sub(text, 1, STAMP_LENGTH) .. '\n' ~= lane.plainHead then
+    return nil
+  end
+  local freshUntil, number, names = string.match(text, '^(%d+) (%d+) ([^\n]+)\n', STAMP_LENGTH + 1)
+  if not freshUntil or not tags.untouchedSince(lane, number + 0, cjson.decode(names)) then
+    return nil
+  end
+  return freshUntil + 0 > clock.millis() and 'fresh' or 'stale'
+end
+
+-- The readers return 'fresh' or 'stale' and the entry's text, or nil. A key of another type is no entry.
+function entry.readString(lane, version, key)
+  local text = redis.pcall('GET', key)
+  return judge(lane, version, text), text
+end
+
+local function fieldsOf(key, names)
+  local values = {}
+  if names then
+    values = redis.pcall('HMGET', key, '', unpack(names))
+    return table.remove(values, 1), names, values
+  end
+  local flat, head = redis.pcall('HGETALL', key), nil
+  names = {}
+  for index = 1, #flat, 2 do
+    if flat[index] == '' then
+      head = flat[index + 1]
+    else
+      names[#names + 1], values[#values + 1] = flat[index], flat[index + 1]
+    end
+  end
+  return head, names, values
+end
+
+-- Without `wanted`, it reads every field.
+function entry.readHash(lane, version, key, wanted)
+  local head, names, values = fieldsOf(key, wanted)
+  local state = judge(lane, version, head)
+  if not state or string.sub(head, -1) ~= '{' then
+    return state, head
+  end
+  local members = {}
+  for index, value in ipairs(values) do
+    if value then
+      if string.sub(value, 1, 1) == entry.UNKNOWN then
+        return nil
+      end
+      bytesRead = bytesRead + #value + 200
+      members[#members + 1] = cjson.encode(names[index]) .. ':' .. value
+    end
+  end
+  return state, head .. table.concat(members, ',') .. '}]'
+end
+
+return entry

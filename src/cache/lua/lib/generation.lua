@@ -1,0 +1,21 @@
+-- An entry or a lease counts only while it starts with its lane's generation. That is random text bound to the
+-- server's history, so a clear, an eviction, a restart and a failover all end it for good.
+local epoch = require('redis.epoch')
+
+local generation = { LENGTH = 24 }
+
+-- False when the lane has none that holds.
+function generation.of(lane)
+  if lane.generation == nil then
+    local stored = redis.call('GET', lane.generationKey)
+    lane.generation = epoch.holds(stored) and stored
+  end
+  return lane.generation
+end
+
+function generation.start(lane)
+  lane.generation = string.sub(epoch.history() .. redis.sha1hex(epoch.token()), 1, generation.LENGTH)
+  redis.call('SET', lane.generationKey, lane.generation)
+end
+
+return generation

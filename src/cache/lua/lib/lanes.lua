@@ -1,0 +1,25 @@
+-- Reads what cache-keys.ts writes: one letter for each entry, naming its lane, and a lane's shared keys only
+-- before its first entry in the batch.
+local batch = require('redis.batch')
+
+local lanes = {}
+
+-- Returns a function that gives the next entry's lane: a table of its keys, by the given names.
+function lanes.reader(names)
+  local letters, at, seen = batch.arg(), 0, {}
+  return function()
+    at = at + 1
+    local letter = string.byte(letters, at)
+    local lane = seen[letter]
+    if not lane then
+      lane = {}
+      for index = 1, #names do
+        lane[names[index]] = batch.key()
+      end
+      seen[letter] = lane
+    end
+    return lane
+  end
+end
+
+return lanes

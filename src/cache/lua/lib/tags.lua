@@ -1,0 +1,44 @@
+-- A lane's log of invalidated tags: a sorted set that scores each tag with the number of its last invalidation.
+-- An entry records the latest number as of its lease, and is void once one of its tags has a higher one.
+local MAX_LOGGED = 10000
+-- Stands in for the tags that were trimmed from the log.
+local TRIMMED = 'trimmed'
+
+-- Every invalidation of a tag counts against ANY too, so its score is the latest number.
+local tags = { ANY = 'any' }
+
+-- Nil when the log is missing.
+function tags.latest(lane)
+  return tonumber(redis.call('ZSCORE', lane.tagsKey, tags.ANY))
+end
+
+-- The caller starts a new generation too, because what a lost log held is unknown.
+function tags.start(lane)
+  redis.call('ZADD', lane.tagsKey, 0, tags.ANY)
+end
+
+function tags.invalidate(lane, tag)
+  if not tags.latest(lane) then
+    return
+  end
+  redis.call('ZADD', lane.tagsKey, redis.call('ZINCRBY', lane.tagsKey, 1, tags.ANY), tag)
+  if redis.call('ZCARD', lane.tagsKey) > MAX_LOGGED then
+    redis.call('ZREM', lane.tagsKey, TRIMMED)
+    redis.call('ZADD', lane.tagsKey, redis.call('ZPOPMIN', lane.tagsKey)[2], TRIMMED)
+  end
+end
+
+function tags.untouchedSince(lane, number, names)
+  if #names == 0 then
+    return true
+  end
+  local scores = redis.call('ZMSCORE', lane.tagsKey, tags.ANY, TRIMMED, unpack(names))
+  for index = 2, #scores do
+    if scores[index] and scores[index] + 0 > number then
+      return false
+    end
+  end
+  return scores[1] ~= false
+end
+
+return tags

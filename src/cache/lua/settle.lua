@@ -1,0 +1,68 @@
+-- Ends or extends a lease. A lease that was revoked stores nothing.
+--
+-- ARGV: version, layout, 'tagged' or '', the lanes
+-- Lane KEYS, if tagged: tags, holds
+-- Entry KEYS: entry, lease. ARGV: lease, then one of
+--   'renew', lease ms
+--   'drop'
+--   'store', fresh ms, stale ms, JSON tags, value; for a hash also the number of fields, and each name and value
+-- Replies: 'done' | 'revoked'
+local batch = require('redis.batch')
+local clock = require('redis.clock')
+local generation = require('cache.generation')
+local holds = require('cache.holds')
+local lanes = require('cache.lanes')
+local tags = require('cache.tags')
+
+local version, isHash, isTagged = batch.arg(), batch.arg() == 'hash', batch.arg() == 'tagged'
+local nextLane = lanes.reader(isTagged and { 'tagsKey', 'holdsKey' } or {})
+
+local function readValue()
+  local value = { freshMs = batch.number(), staleMs = batch.number(), tags = batch.arg(), text = batch.arg() }
+  for index = 1, isHash and 2 * batch.number() or 0 do
+    value[index] = batch.arg()
+  end
+  return value
+end
+
+-- The entry gets the lease's generation, so it is void from the start if that has ended.
+local function store(lane, key, lease, value)
+  local number, terms = string.match(lease, '^%d+', generation.LENGTH + 1), ''
+  if value.tags ~= '[]' then
+    local names = cjson.decode(value.tags)
+    if not tags.untouchedSince(lane, number + 0, names) or holds.any(lane, unpack(names)) then
+      return 'revoked'
+    end
+  end
+  if value.tags ~= '[]' or value.staleMs > 0 then
+    terms = batch.digits(clock.millis() + value.freshMs) .. ' ' .. number .. ' ' .. value.tags
+  end
+  local text = string.sub(lease, 1, generation.LENGTH) .. version .. terms .. '\n' .. value.text
+  if isHash then
+    redis.call('DEL', key)
+    redis.call('HSET', key, '', text, unpack(value))
+    redis.call('PEXPIRE', key, value.freshMs + value.staleMs)
+  else
+    redis.call('SET', key, text, 'PX', value.freshMs + value.staleMs)
+  end
+  return 'done'
+end
+
+return batch.each(function()
+  local lane, entryKey, leaseKey, lease, action =
+    nextLane(), batch.key(), batch.key(), batch.arg(), batch.arg()
+  local leaseMs = action == 'renew' and batch.arg()
+  local value = action == 'store' and readValue()
+  if redis.call('GET', leaseKey) ~= lease then
+    return 'revoked'
+  end
+  if leaseMs then
+    redis.call('PEXPIRE', leaseKey, leaseMs)
+  elseif value then
+    redis.call('DEL', leaseKey)
+    return store(lane, entryKey, lease, value)
+  else
+    redis.call('DEL', leaseKey, entryKey)
+  end
+  return 'done'
+end)
