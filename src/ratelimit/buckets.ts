@@ -20,7 +20,7 @@ export interface GuardedLimit {
 /** Finds the bucket that a call's options mean. */
 @Injectable()
 export class Buckets {
-  private readonly guarded = new Map<string, GuardedLimit[]>();
+  private readonly guarded = new Map<string, Map<BucketSchema, GuardedLimit>>();
   private readonly checked = new LRUCache<string, Bucket>({ max: 1000 });
   private last?: { given: Given; bucket: Bucket };
 
@@ -32,13 +32,13 @@ export class Buckets {
 
   /** Records a guard's limit, so that the limiter can find it by its bucket's name. */
   declare(name: string, options: BucketSchema, limit?: number): void {
-    const limits = this.guarded.get(name) ?? [];
-    this.guarded.set(name, [...limits, { bucket: this.create(name, options), limit }]);
+    const limits = this.guarded.get(name) ?? new Map<BucketSchema, GuardedLimit>();
+    this.guarded.set(name, limits.set(options, { bucket: this.create(name, options), limit }));
   }
 
   ofGuards(name: string): GuardedLimit[] {
     const limits = this.guarded.get(name);
-    if (limits) return limits;
+    if (limits) return [...limits.values()];
     throw new InvalidOptionsError(
       `RedisRateLimiter: no guard of this app has the bucket ${quote(name)}, so pass its limit and window too`,
     );

@@ -1,5 +1,5 @@
 export type { FromRequest, RateLimitOptions } from './guard/guard.options.js';
-export { RateLimit, type RateLimitGuard } from './guard/rate-limit.js';
+export { RateLimit, type RateLimitGuardType } from './guard/rate-limit.js';
 export { SkipRateLimit } from './guard/skip-rate-limit.js';
 export { RateLimitedError, RateLimitIdentityError } from './ratelimit.errors.js';
 export type {

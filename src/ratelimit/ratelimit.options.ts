@@ -61,6 +61,9 @@ export function isAmount(value: unknown): value is number {
   return Number.isInteger(value) && (value as number) >= 0 && (value as number) <= MAX_AMOUNT;
 }
 
+export const IsAlgorithm = (): PropertyDecorator => IsIn(ALGORITHMS);
+export const IsOutageRule = (): PropertyDecorator => IsIn(OUTAGE_RULES);
+
 export function IsName(): PropertyDecorator {
   return Is(
     'text of 1 to 200 printable characters',
@@ -76,14 +79,14 @@ export class BucketSchema {
   @IsDuration()
   window!: Duration;
 
-  @IsIn(ALGORITHMS)
+  @IsAlgorithm()
   algorithm: RateLimitAlgorithm = 'fixed-window';
 
   @IsOptional()
   @IsDuration({ min: '0ms' })
   block?: Duration;
 
-  @IsIn(OUTAGE_RULES)
+  @IsOutageRule()
   onOutage: RateLimitOutageRule = 'local';
 }
 

@@ -75,6 +75,10 @@ describe.each(PLATFORMS)('on $name', ({ options }) => {
   test.each([
     ['APP_GUARD with useClass', (guard) => ({ providers: [{ provide: APP_GUARD, useClass: guard }] })],
     ['APP_GUARD with useValue', (guard) => ({ providers: [{ provide: APP_GUARD, useValue: guard }] })],
+    [
+      'APP_GUARD with useFactory',
+      (guard) => ({ providers: [{ provide: APP_GUARD, useFactory: () => guard }] }),
+    ],
     ['useGlobalGuards', (guard) => ({ configure: (app) => app.useGlobalGuards(guard) })],
   ])('%s limits each handler of every module', async (_, install) => {
     @Module({ controllers: [guarded('b')] })

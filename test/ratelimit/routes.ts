@@ -2,8 +2,6 @@ import { Controller, Get, UseGuards } from '@nestjs/common';
 import { FastifyAdapter } from '@nestjs/platform-fastify';
 import { createHttpApp } from '../support/app.js';
 
-export const ALGORITHMS = ['fixed-window', 'sliding-window', 'token-bucket'] as const;
-
 export const PLATFORMS = [
   {
     name: 'Express',

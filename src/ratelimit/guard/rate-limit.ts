@@ -12,7 +12,7 @@ import { checkPolicy, type AnyRequest, type FromRequest, type RateLimitOptions }
 import { policies, Routes } from './routes.js';
 
 /** A guard for `@UseGuards`, for `APP_GUARD` and for `app.useGlobalGuards`. */
-export type RateLimitGuard = Type<CanActivate> & CanActivate;
+export type RateLimitGuardType = Type<CanActivate> & CanActivate;
 
 /** The app of each guard class that Nest runs as it is, with no instance to inject into. */
 export const appOf = new WeakMap<object, Routes>();
@@ -35,7 +35,7 @@ export function RateLimit<Request = AnyRequest>(
   limit: number | FromRequest<Request, number>,
   window: number | Duration,
   options: RateLimitOptions<Request> = {},
-): RateLimitGuard {
+): RateLimitGuardType {
   if (arguments.length === 0) throw uncalledError();
   const policy = checkPolicy(limit, window, options);
 

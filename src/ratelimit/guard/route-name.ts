@@ -3,13 +3,14 @@ import type { ExecutionContext } from '@nestjs/common';
 import type { ModulesContainer } from '@nestjs/core';
 
 // Nest's metadata keys, spelled out because most belong to optional packages.
-const CLASS_ADDRESS = ['path', 'host', '__version__', 'port', 'graphql:resolver_name'];
+const CLASS_ADDRESS = ['path', 'host', '__version__', 'port', 'graphql:resolver_type'];
 const HANDLER_ADDRESS = [
   'path',
   'method',
   '__version__',
   'message',
   'microservices:pattern',
+  'graphql:resolver_type',
   'graphql:resolver_name',
 ];
 const GATEWAY_OPTIONS = 'websockets:gateway_options';
@@ -17,7 +18,7 @@ const MODULE_PATH = '__module_path__';
 
 /**
  * Names a handler by where it is served, so the name is the same in every process and release. A class's name
- * would not do: two controllers may share one, and `mixin` makes up a new one at each start.
+ * alone would not do: two controllers may share one, and `mixin` makes up a new one at each start.
  */
 export function routeName(context: ExecutionContext, modules: ModulesContainer): string {
   const [owner, handler] = [context.getClass(), context.getHandler()];
@@ -30,8 +31,8 @@ export function routeName(context: ExecutionContext, modules: ModulesContainer):
     HANDLER_ADDRESS.map((key) => metadata(key, handler)),
     [gateway?.namespace, gateway?.path],
     module && metadata(MODULE_PATH + modules.applicationId, module),
-    // Several handlers may take one event.
-    context.getType() === 'rpc' ? [module?.name, owner.name] : [],
+    // Only an HTTP address is sure to have one handler; several may take one event.
+    context.getType() === 'http' ? [] : [module?.name, owner.name],
   ];
   const text = JSON.stringify(address, (_, value: unknown) =>
     value instanceof RegExp || typeof value === 'symbol' ? value.toString() : value,

@@ -84,8 +84,13 @@ const graphql: Transport = {
     const { res, reply } = graphqlContext(context);
     return res ?? reply ?? graphqlRequest(context)?.res;
   },
-  // graphql-js copies `extensions` into the response.
-  error: (error) => Object.assign(error, { extensions: error.getResponse() }),
+  error(error) {
+    // graphql-js passes `extensions` on. Nest's Apollo driver would replace their code with
+    // INTERNAL_SERVER_ERROR if the error's response had a statusCode.
+    const extensions = { ...(error.getResponse() as object) };
+    Reflect.deleteProperty(error.getResponse() as object, 'statusCode');
+    return Object.assign(error, { extensions });
+  },
 };
 
 const ws: Transport = {
