@@ -1,10 +1,16 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import { messageOf } from './errors.js';
 import { outsideCaller } from './outside-caller.js';
 
 interface Waiter<Item, Result> {
   readonly item: Item;
   readonly resolve: (result: Result) => void;
   readonly reject: (error: unknown) => void;
+}
+
+/** A caught value as a failure among a group's results, where anything but an `Error` would pass for success. */
+export function asError(caught: unknown): Error {
+  return caught instanceof Error ? caught : new Error(messageOf(caught), { cause: caught });
 }
 
 /**

@@ -10,11 +10,6 @@ import type { Tally } from './tally.js';
 const MAX_AMOUNT = 1e13;
 const MAX_TOP = 1000;
 
-function checkAmount(amount = 1): number {
-  if (Number.isInteger(amount) && Math.abs(amount) <= MAX_AMOUNT) return amount;
-  throw new InvalidArgumentError(`amount must be a whole number within ±10^13; got ${quote(amount)}`);
-}
-
 /** A misspelt or misplaced option would otherwise count the wrong amount in silence. */
 function checkKeys(value: object, name: string, known: string[]): void {
   if (!isObject(value)) throw new InvalidArgumentError(`${name} must be an object; got ${quote(value)}`);
@@ -45,10 +40,10 @@ export class CheckedCounter implements Counter {
   // Not `async`, which would cost each call a second promise.
   increment(id: Id, options?: number | IncrementOptions): Promise<boolean> {
     try {
-      if (!isObject(options)) return this.tally.increment(this.idOf(id), checkAmount(options), undefined);
+      if (!isObject(options)) return this.tally.increment(this.idOf(id), this.amountOf(options), undefined);
       checkKeys(options, 'The options of increment', ['amount', 'visitor']);
       const visitor = options.visitor === undefined ? undefined : idText(options.visitor, 'visitor');
-      return this.tally.increment(this.idOf(id), checkAmount(options.amount), visitor);
+      return this.tally.increment(this.idOf(id), this.amountOf(options.amount), visitor);
     } catch (error) {
       return Promise.reject(error as Error);
     }
@@ -61,7 +56,7 @@ export class CheckedCounter implements Counter {
     checkKeys(options, 'The options of record', ['tx']);
     const { id, eventId, amount } = event;
     return this.tally.record(
-      { id: this.idOf(id), eventId: idText(eventId, 'eventId'), amount: checkAmount(amount) },
+      { id: this.idOf(id), eventId: idText(eventId, 'eventId'), amount: this.amountOf(amount) },
       options.tx,
     );
   }
@@ -88,6 +83,18 @@ export class CheckedCounter implements Counter {
 
   flush(): Promise<void> {
     return this.tally.flush();
+  }
+
+  private amountOf(amount = 1): number {
+    if (!Number.isInteger(amount) || Math.abs(amount) > MAX_AMOUNT) {
+      throw new InvalidArgumentError(`amount must be a whole number within ±10^13; got ${quote(amount)}`);
+    }
+    if (amount < 0 && this.store?.unsigned) {
+      throw new InvalidArgumentError(
+        `amount must not be negative, as the counter's column is unsigned; got ${amount}`,
+      );
+    }
+    return amount;
   }
 
   private idOf(id: Id): string {

@@ -1,7 +1,7 @@
 import { defineEvent } from '../core/events.js';
 import { quote } from '../core/quote.js';
 
-/** This process moved one lane's increments to the store. */
+/** This process moved one shard's increments to the store. */
 export const counterFlushed = defineEvent<{ counter: string; ids: number }>('counter-flushed');
 
 /** Redis came back with increments too old to tell whether the store has them, so they were left out. */

@@ -1,18 +1,16 @@
 import { isOutage } from '../core/errors.js';
-import { Grouper } from '../core/grouper.js';
-import { LANES } from '../redis/keys.js';
+import { asError, Grouper } from '../core/grouper.js';
 import type { CounterStore } from './counter-store.js';
 import { counterDiscarded, counterFlushed } from './counter.events.js';
 import type { Generations, Sealing } from './generations.js';
 import { Mark, parseLabel } from './mark.js';
+import { ALL_SHARDS } from './shards.js';
 
 interface FlushRequest {
-  readonly lanes: readonly number[];
-  /** Above 0 for a routine flush, which leaves out the lanes that any process has flushed within this time. */
+  readonly shards: readonly number[];
+  /** Above 0 for a routine flush, which leaves out the shards that any process has flushed within this time. */
   readonly turnMs: number;
 }
-
-export const ALL_LANES = Array.from({ length: LANES }, (_, lane) => lane);
 
 /**
  * Moves generations from Redis to the store: seal, read, add, drop. The store's mark lets each one in once,
@@ -27,58 +25,58 @@ export class Flusher {
     private readonly store: CounterStore,
   ) {}
 
-  flush(lanes = ALL_LANES, turnMs = 0): Promise<void> {
-    return this.requests.run({ lanes, turnMs });
+  flush(shards = ALL_SHARDS, turnMs = 0): Promise<void> {
+    return this.requests.run({ shards, turnMs });
   }
 
   private async serve(requests: FlushRequest[]): Promise<(Error | undefined)[]> {
-    const lanes = [...new Set(requests.flatMap((request) => request.lanes))];
+    const shards = [...new Set(requests.flatMap((request) => request.shards))];
     const turnMs = requests.reduce((least, request) => Math.min(least, request.turnMs), Infinity);
-    const sealings = await Promise.allSettled(lanes.map((lane) => this.generations.seal(lane, turnMs)));
+    const sealings = await Promise.allSettled(shards.map((shard) => this.generations.seal(shard, turnMs)));
     const failures = new Map<number, Error>();
-    // One lane at a time bounds the heap, and leaves the store's other connections free.
+    // One shard at a time bounds the heap, and leaves the store's other connections free.
     for (const [at, sealing] of sealings.entries()) {
-      const lane = lanes[at]!;
+      const shard = shards[at]!;
       try {
         if (sealing.status === 'rejected') throw sealing.reason;
-        await this.flushLane(lane, sealing.value);
+        await this.flushShard(shard, sealing.value);
       } catch (error) {
-        failures.set(lane, error as Error);
+        failures.set(shard, asError(error));
       }
     }
     return requests.map((request) => {
-      const errors = request.lanes.flatMap((lane) => failures.get(lane) ?? []);
+      const errors = request.shards.flatMap((shard) => failures.get(shard) ?? []);
       // A failing store must not hide behind a Cluster node that is down.
       return errors.find((error) => !isOutage(error)) ?? errors[0];
     });
   }
 
-  private async flushLane(lane: number, [status, label]: Sealing): Promise<void> {
+  private async flushShard(shard: number, [status, label]: Sealing): Promise<void> {
     if (status === 'idle') return;
-    await this.move(lane, label);
+    await this.move(shard, label);
     if (status === 'sealed') return;
     // Whoever seals the next one does so after we began, so it holds all that we were asked to flush.
-    const next = await this.generations.seal(lane, 0);
-    if (next[0] !== 'idle') await this.move(lane, next[1]);
+    const next = await this.generations.seal(shard, 0);
+    if (next[0] !== 'idle') await this.move(shard, next[1]);
   }
 
-  private async move(lane: number, label: string): Promise<void> {
-    const amounts = await this.generations.amounts(lane, label);
+  private async move(shard: number, label: string): Promise<void> {
+    const amounts = await this.generations.amounts(shard, label);
     if (!amounts) return;
-    await this.addOnce(lane, label, amounts);
-    await this.generations.drop(lane, label);
+    await this.addOnce(shard, label, amounts);
+    await this.generations.drop(shard, label);
   }
 
-  private async addOnce(lane: number, labelText: string, amounts: Map<string, bigint>): Promise<void> {
+  private async addOnce(shard: number, labelText: string, amounts: Map<string, bigint>): Promise<void> {
     const { counter, store } = this;
     const label = parseLabel(labelText);
     for (;;) {
-      const expectedMark = (await store.read(counter, [], [lane])).marks.get(lane);
+      const expectedMark = (await store.read(counter, [], [shard])).marks.get(shard);
       const mark = new Mark(expectedMark);
       const verdict = mark.judge(label);
       if (verdict === 'too-old') counterDiscarded({ counter, countedAt: new Date(label.startedAt) });
       if (verdict !== 'new') return;
-      if (await store.add(counter, { lane, expectedMark, mark: mark.advance(label), amounts })) {
+      if (await store.add(counter, { shard, expectedMark, mark: mark.advance(label), amounts })) {
         return counterFlushed({ counter, ids: amounts.size });
       }
     }

@@ -1,58 +1,71 @@
-import type { Batcher } from '../redis/batcher.js';
-import type { KeySpace } from '../redis/keys.js';
-import type { RedisLayer } from '../redis/redis-layer.js';
 import type { Script } from '../redis/script.js';
+import { ALL_SHARDS, type HotIds, type Shards, type ShardScript } from './shards.js';
 
 export interface Increment {
   readonly id: string;
-  readonly lane: number;
+  readonly shard: number;
   readonly amount: number;
   readonly visitor: string | undefined;
 }
 
-interface IncrementScript<Call, Status> {
-  readonly counter: string;
+interface IncrementScript<Call> {
   readonly script: Script;
-  /** The key in each lane that takes the amounts. */
-  readonly target: KeySpace;
+  /** The kind of key that takes the amounts. */
+  readonly target: string;
   readonly visitorWindowMs: number;
-  /** Sees each entry of a batch, with the number of calls that share it. */
-  readonly observe?: (call: Call, calls: number) => void;
-  /** Decides a call that was neither counted nor a repeat. */
-  readonly onRefusal: (status: Status, call: Call) => Promise<boolean>;
+  readonly hotIds?: HotIds;
+  /** Decides a call whose shard must be flushed first. */
+  readonly onStale?: (call: Call) => Promise<boolean>;
 }
+
+const SHARD_NAMES = ALL_SHARDS.map(String);
 
 // The id's length keeps ('a', 'b:c') apart from ('a:b', 'c').
 const visitOf = (id: string, visitor: string): string => `${id.length}:${id}:${visitor}`;
 
-/** Batches increments, with one entry for each distinct id, or id and visitor. */
-export function incrementBatcher<Call extends Increment, Refusal extends string>(
-  redis: RedisLayer,
-  { counter, script, target, visitorWindowMs, observe, onRefusal }: IncrementScript<Call, Refusal>,
-): Batcher<Call, boolean, Refusal | 'counted' | 'repeat'> {
-  const visits = redis.keys('counter', counter, 'visit');
-  return redis.batcher({
+/** Batches increments: one entry for each visit, and one for all the other increments of a shard. */
+export function incrementScript<Call extends Increment>(
+  shards: Shards,
+  { script, target, visitorWindowMs, hotIds, onStale }: IncrementScript<Call>,
+): ShardScript<Call, boolean> {
+  const [targetKey, visitKey] = [shards.keys(target), shards.keys('visit')];
+  return shards.script<Call, boolean, string>({
     script,
     effect: 'once',
-    // No id holds NUL.
-    mergeBy: ({ id, visitor }) => (visitor === undefined ? id : `${id}\0${visitor}`),
-    encode(call, { keys, args }, merged) {
-      const { id, lane, visitor } = call;
-      keys.push(target.key(lane));
+    mergeBy: ({ id, shard, visitor }) => (visitor === undefined ? SHARD_NAMES[shard]! : visitOf(id, visitor)),
+    encode({ id, shard, amount, visitor }, { keys, args }, merged) {
+      keys.push(targetKey(shard));
       if (visitor === undefined) {
-        let amount = 0;
-        for (const one of merged) amount += one.amount;
-        args.push(id, amount, '');
-        observe?.(call, merged.length);
+        args.push(packAmounts(merged, hotIds), '');
       } else {
-        keys.push(visits.key(lane, visitOf(id, visitor)));
-        args.push(id, call.amount, visitorWindowMs);
+        keys.push(visitKey(shard, visitOf(id, visitor)));
+        args.push(pack(id, amount), visitorWindowMs);
       }
     },
     decode(status, call, position) {
       if (status === 'counted') return position === 0 || call.visitor === undefined;
-      // The caller's promise adopts this one.
-      return status === 'repeat' ? false : (onRefusal(status, call) as unknown as boolean);
+      // The caller's promise adopts that of the retry.
+      return status === 'stale' && (onStale!(call) as unknown as boolean);
     },
   });
+}
+
+// One argument costs far less than many. No id holds NUL.
+const pack = (id: string, amount: number): string => `${id}\0${amount}\0`;
+
+function packAmounts(increments: readonly Increment[], hotIds: HotIds | undefined): string {
+  const sums = new Map<string, { amount: number; calls: number }>();
+  for (const { id, amount } of increments) {
+    const sum = sums.get(id);
+    if (sum) {
+      sum.amount += amount;
+      sum.calls++;
+    } else sums.set(id, { amount, calls: 1 });
+  }
+  let packed = '';
+  for (const [id, { amount, calls }] of sums) {
+    packed += pack(id, amount);
+    hotIds?.observe(id, increments[0]!.shard, calls);
+  }
+  return packed;
 }

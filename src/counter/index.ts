@@ -1,10 +1,11 @@
 export type { Counter, CounterEvent, CounterTotal, IncrementOptions, RecordOptions } from './counter.js';
-export { CountTooLargeError, RecordUnsupportedError } from './counter.errors.js';
+export { CountRejectedError, CountTooLargeError, RecordUnsupportedError } from './counter.errors.js';
 export type { CounterOptions } from './counter.options.js';
 export { COUNTER_STORE } from './counter-store.js';
 export type {
   CounterColumn,
   CounterFlush,
+  CounterRank,
   CounterReading,
   CounterStore,
   StoredCounterEvent,

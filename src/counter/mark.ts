@@ -1,4 +1,4 @@
-/** Names a generation: the amounts that one lane gathers between two flushes. See `lua/lib/generation.lua`. */
+/** Names a generation: the amounts that one shard gathers between two flushes. See `lua/lib/generation.lua`. */
 export interface Label {
   /** Generations of one stream reach the store in order. A new stream starts whenever Redis may have forgotten. */
   readonly stream: string;
@@ -15,7 +15,7 @@ export function parseLabel(text: string): Label {
 export const MAX_STREAMS = 20;
 
 /**
- * What the store has taken from one lane: the last generation of each recent stream, and a floor in time that
+ * What the store has taken from one shard: the last generation of each recent stream, and a floor in time that
  * stands for all the older streams. It is stored as `1 <floor> <label> <label>…`, where 1 is the format.
  */
 export class Mark {

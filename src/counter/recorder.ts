@@ -1,14 +1,14 @@
-import { Grouper } from '../core/grouper.js';
+import { asError, Grouper } from '../core/grouper.js';
 import type { Tx } from '../core/transaction.js';
 import type { CounterStore, StoredCounterEvent } from './counter-store.js';
-import { RecordUnsupportedError } from './counter.errors.js';
+import { CountRejectedError, RecordUnsupportedError } from './counter.errors.js';
 
 const EVENTS_PER_COMMIT = 1000;
 
 /** Writes events to the store. Concurrent ones share a commit. */
 export class Recorder {
   private readonly commits = new Grouper<StoredCounterEvent, boolean>(EVENTS_PER_COMMIT, (events) =>
-    this.write(events),
+    this.writeGroup(events),
   );
 
   constructor(
@@ -23,6 +23,21 @@ export class Recorder {
 
   idle(): Promise<void> {
     return this.commits.idle();
+  }
+
+  /** Halves a group that the store rejects, so that one bad event fails alone. */
+  private async writeGroup(events: StoredCounterEvent[]): Promise<(boolean | Error)[]> {
+    try {
+      return await this.write(events);
+    } catch (error) {
+      if (events.length === 1 || !(error instanceof CountRejectedError))
+        return events.map(() => asError(error));
+      const half = events.length >> 1;
+      return [
+        ...(await this.writeGroup(events.slice(0, half))),
+        ...(await this.writeGroup(events.slice(half))),
+      ];
+    }
   }
 
   private async write(events: StoredCounterEvent[], tx?: Tx): Promise<boolean[]> {

@@ -10,6 +10,7 @@ import { COUNTER_STORE, type CounterStore } from './counter-store.js';
 import type { Counter } from './counter.js';
 import { CounterSchema, type CounterOptions } from './counter.options.js';
 import { RedisTally } from './redis-tally.js';
+import { Shards } from './shards.js';
 import { StoredTally } from './stored-tally.js';
 
 /** The injection token of a counter that `RedisToolkitModule.forFeature` declares. */
@@ -37,14 +38,15 @@ export class RedisCounters {
   define(name: string, options: CounterOptions = {}): Counter {
     return this.counters.add(name, (subject) => {
       const checked = checkOptions(CounterSchema, options, subject);
+      const shards = new Shards(this.redis, name);
       if (checked.durability === 'store') {
         const store = this.storeFor(checked, subject);
-        return new CheckedCounter(new StoredTally(name, store, checked, this.redis, this.lifecycle), store);
+        return new CheckedCounter(new StoredTally(name, store, checked, shards, this.lifecycle), store);
       }
       if (checked.store ?? checked.column) {
         throw new InvalidOptionsError(`${subject}: durability: 'redis' takes neither store nor column`);
       }
-      return new CheckedCounter(new RedisTally(name, toMillis(checked.visitorWindow), this.redis));
+      return new CheckedCounter(new RedisTally(shards, toMillis(checked.visitorWindow)));
     });
   }
 

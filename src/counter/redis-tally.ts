@@ -1,54 +1,50 @@
-import type { Batcher } from '../redis/batcher.js';
-import { laneOf } from '../redis/keys.js';
-import type { RedisLayer } from '../redis/redis-layer.js';
-import { CountTooLargeError, RecordUnsupportedError } from './counter.errors.js';
-import { ALL_LANES } from './flusher.js';
-import { incrementBatcher, type Increment } from './increments.js';
+import type { CounterRank } from './counter-store.js';
+import { RecordUnsupportedError } from './counter.errors.js';
+import { incrementScript, type Increment } from './increments.js';
 import { SCORE_ADD, SCORE_GET, SCORE_TOP } from './lua/generated.js';
+import { ALL_SHARDS, homeOf, type Shards, type ShardScript } from './shards.js';
 import type { Tally } from './tally.js';
 
-/** Totals in Redis alone: a sorted set in each lane. */
-export class RedisTally implements Tally {
-  private readonly increments: Batcher<Increment, boolean, string>;
-  private readonly reads: Batcher<string, bigint, string>;
-  private readonly tops: Batcher<{ lane: number; count: number }, { id: string; total: bigint }[], string[]>;
+const ROWS_PER_SCRIPT = 1000;
 
-  constructor(counter: string, visitorWindowMs: number, redis: RedisLayer) {
-    const totals = redis.keys('counter', counter, 'totals');
-    this.increments = incrementBatcher<Increment, string>(redis, {
-      counter,
-      script: SCORE_ADD,
-      target: totals,
-      visitorWindowMs,
-      onRefusal: (_tooLarge, { id }) => Promise.reject(new CountTooLargeError(id)),
-    });
-    this.reads = redis.batcher({
+// Redis may print a large score with an exponent.
+const toBigInt = (score: string): bigint => BigInt(Number(score));
+
+/** Totals in Redis alone: a sorted set in each shard. An id never leaves its home, or it could not be ranked. */
+export class RedisTally implements Tally {
+  private readonly increments: ShardScript<Increment, boolean>;
+  private readonly reads: ShardScript<{ shard: number; id: string }, bigint>;
+  private readonly tops: ShardScript<{ shard: number; count: number }, CounterRank[]>;
+
+  constructor(shards: Shards, visitorWindowMs: number) {
+    const totals = shards.keys('totals');
+    this.increments = incrementScript(shards, { script: SCORE_ADD, target: 'totals', visitorWindowMs });
+    this.reads = shards.script({
       script: SCORE_GET,
       effect: 'read',
-      mergeBy: (id) => id,
-      encode(id, { keys, args }) {
-        keys.push(totals.key(laneOf(id)));
+      mergeBy: ({ id }) => id,
+      encode({ shard, id }, { keys, args }) {
+        keys.push(totals(shard));
         args.push(id);
       },
       decode: toBigInt,
     });
-    this.tops = redis.batcher({
+    this.tops = shards.script({
       script: SCORE_TOP,
       effect: 'read',
-      batchSize: 1000,
+      batchSize: ROWS_PER_SCRIPT,
       weigh: ({ count }) => count,
-      encode({ lane, count }, { keys, args }) {
-        keys.push(totals.key(lane));
+      encode({ shard, count }, { keys, args }) {
+        keys.push(totals(shard));
         args.push(count);
       },
-      decode: (fields) =>
+      decode: (fields: string[]) =>
         fields.flatMap((id, at) => (at % 2 === 0 ? { id, total: toBigInt(fields[at + 1]!) } : [])),
     });
   }
 
   increment(id: string, amount: number, visitor: string | undefined): Promise<boolean> {
-    const lane = laneOf(id);
-    return this.increments.run(lane, { id, lane, amount, visitor });
+    return this.increments({ id, shard: homeOf(id), amount, visitor });
   }
 
   record(): Promise<boolean> {
@@ -56,12 +52,12 @@ export class RedisTally implements Tally {
   }
 
   read(id: string): Promise<bigint> {
-    return this.reads.run(laneOf(id), id);
+    return this.reads({ shard: homeOf(id), id });
   }
 
-  async top(count: number): Promise<{ id: string; total: bigint }[]> {
-    const lanes = await Promise.all(ALL_LANES.map((lane) => this.tops.run(lane, { lane, count })));
-    return lanes
+  async top(count: number): Promise<CounterRank[]> {
+    const tops = await Promise.all(ALL_SHARDS.map((shard) => this.tops({ shard, count })));
+    return tops
       .flat()
       .sort((a, b) => Number(b.total - a.total))
       .slice(0, count);
@@ -70,9 +66,4 @@ export class RedisTally implements Tally {
   flush(): Promise<void> {
     return Promise.resolve();
   }
-}
-
-// Redis may print a large score with an exponent.
-function toBigInt(score: string): bigint {
-  return BigInt(Number(score));
 }

@@ -4,18 +4,15 @@ import type { Lifecycle } from '../core/lifecycle.js';
 import { quote } from '../core/quote.js';
 import { repeat } from '../core/repeat.js';
 import type { Tx } from '../core/transaction.js';
-import type { Batcher } from '../redis/batcher.js';
-import { laneOf } from '../redis/keys.js';
-import type { RedisLayer } from '../redis/redis-layer.js';
-import type { CounterStore, StoredCounterEvent } from './counter-store.js';
+import type { CounterRank, CounterStore, StoredCounterEvent } from './counter-store.js';
 import type { CounterSchema } from './counter.options.js';
-import { ALL_LANES, Flusher } from './flusher.js';
+import { Flusher } from './flusher.js';
 import { Generations } from './generations.js';
-import { incrementBatcher, type Increment } from './increments.js';
+import { incrementScript, type Increment } from './increments.js';
 import { INCREMENT } from './lua/generated.js';
 import { ignoreOutage, Reader } from './reader.js';
 import { Recorder } from './recorder.js';
-import { ShardChooser } from './shards.js';
+import { ALL_SHARDS, homeOf, HotIds, type Shards, type ShardScript } from './shards.js';
 import type { Tally } from './tally.js';
 
 const MAX_ATTEMPTS = 10;
@@ -27,8 +24,8 @@ interface Attempt extends Increment {
 
 /** Totals in a store, with the latest increments in Redis. */
 export class StoredTally implements Tally {
-  private readonly shards = new ShardChooser();
-  private readonly increments: Batcher<Attempt, boolean, string>;
+  private readonly hotIds = new HotIds();
+  private readonly increments: ShardScript<Attempt, boolean>;
   private readonly flusher: Flusher;
   private readonly reader: Reader;
   private readonly recorder: Recorder;
@@ -37,28 +34,27 @@ export class StoredTally implements Tally {
     private readonly counter: string,
     private readonly store: CounterStore,
     options: CounterSchema,
-    redis: RedisLayer,
+    shards: Shards,
     lifecycle: Lifecycle,
   ) {
-    const generations = new Generations(redis, counter);
+    const generations = new Generations(shards);
     this.flusher = new Flusher(counter, generations, store);
     this.reader = new Reader(counter, generations, store);
     this.recorder = new Recorder(counter, store, toMillis(options.keepEventsFor));
-    this.increments = incrementBatcher<Attempt, string>(redis, {
-      counter,
+    this.increments = incrementScript(shards, {
       script: INCREMENT,
-      target: generations.open,
+      target: 'open',
       visitorWindowMs: toMillis(options.visitorWindow),
-      observe: ({ id, lane }, calls) => this.shards.observe(id, lane, calls),
-      onRefusal: (_stale, call) => this.flushAndRetry(call),
+      hotIds: this.hotIds,
+      onStale: (call) => this.flushAndRetry(call),
     });
     this.startBackgroundWork(options, lifecycle);
   }
 
   increment(id: string, amount: number, visitor: string | undefined): Promise<boolean> {
-    // A visitor is remembered in one lane, so all processes must take the visit there.
-    const lane = visitor === undefined ? this.shards.laneFor(id) : laneOf(id);
-    return this.increments.run(lane, { id, lane, amount, visitor, attempt: 1 });
+    // A visitor is remembered in one shard, so all processes must take the visit there.
+    const shard = visitor === undefined ? this.hotIds.shardFor(id) : homeOf(id);
+    return this.increments({ id, shard, amount, visitor, attempt: 1 });
   }
 
   record(event: StoredCounterEvent, tx: Tx | undefined): Promise<boolean> {
@@ -69,7 +65,7 @@ export class StoredTally implements Tally {
     return this.reader.read(id);
   }
 
-  async top(count: number): Promise<{ id: string; total: bigint }[]> {
+  async top(count: number): Promise<CounterRank[]> {
     await this.flush().catch(ignoreOutage);
     return this.store.top(this.counter, count);
   }
@@ -80,20 +76,20 @@ export class StoredTally implements Tally {
 
   private async flushAndRetry(call: Attempt): Promise<boolean> {
     if (call.attempt === MAX_ATTEMPTS) throw new RedisUnavailableError('it keeps restarting or failing over');
-    await this.flusher.flush([call.lane]).catch((error: unknown) => {
+    await this.flusher.flush([call.shard]).catch((error: unknown) => {
       // Whatever became of the flush, the increment is known not to have been applied.
       throw error instanceof OutcomeUnknownError ? new RedisUnavailableError(error.message, error) : error;
     });
-    return this.increments.run(call.lane, { ...call, attempt: call.attempt + 1 });
+    return this.increments({ ...call, attempt: call.attempt + 1 });
   }
 
   private startBackgroundWork({ flushEvery, keepEventsFor }: CounterSchema, lifecycle: Lifecycle): void {
     const subject = `counter ${quote(this.counter)}`;
     const flushEveryMs = toMillis(flushEvery);
     repeat(lifecycle, `The flush of ${subject}`, flushEveryMs, () => {
-      this.shards.coolDown();
+      this.hotIds.coolDown();
       // A turn a little shorter than the pause has always ended when its own holder comes back.
-      return this.flusher.flush(ALL_LANES, Math.floor(flushEveryMs * 0.9));
+      return this.flusher.flush(ALL_SHARDS, Math.floor(flushEveryMs * 0.9));
     });
     const forgetEveryMs = Math.min(toMillis(keepEventsFor), FORGET_EVERY_MS);
     repeat(lifecycle, `Forgetting old events of ${subject}`, forgetEveryMs, () =>

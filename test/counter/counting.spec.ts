@@ -108,9 +108,9 @@ it('merges concurrent increments, spreads only hot ids, and shows every shard to
 
   const redis = redisClient();
   const keys = await redis.keys(`${shared.prefix}:*:open:`);
-  const lanesWith = async (id: string) =>
+  const shardsWith = async (id: string) =>
     (await Promise.all(keys.map((key) => redis.hexists(key, id)))).filter(Boolean).length;
-  expect([await lanesWith('cold'), await lanesWith('hot')]).toEqual([1, 4]);
+  expect([await shardsWith('cold'), await shardsWith('hot')]).toEqual([1, 4]);
   expect(await other.views.getMany(['cold', 'hot'])).toEqual([6, 120]);
 
   await views.increment('hot', { visitor: 'v' });

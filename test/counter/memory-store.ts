@@ -5,9 +5,9 @@ export class MemoryStore implements CounterStore {
   readonly totals = new Map<string, bigint>();
   readonly marks = new Map<number, string>();
 
-  async add(_counter: string, { lane, expectedMark, mark, amounts }: CounterFlush) {
-    if (this.marks.get(lane) !== expectedMark) return false;
-    this.marks.set(lane, mark);
+  async add(_counter: string, { shard, expectedMark, mark, amounts }: CounterFlush) {
+    if (this.marks.get(shard) !== expectedMark) return false;
+    this.marks.set(shard, mark);
     for (const [id, amount] of amounts) this.totals.set(id, (this.totals.get(id) ?? 0n) + amount);
     return true;
   }

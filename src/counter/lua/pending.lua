@@ -1,4 +1,4 @@
--- Reads what a lane's generations hold for some ids.
+-- Reads what a shard's generations hold for some ids.
 --
 -- For each entry. KEYS: the open generation, the sealed one. ARGV: the number of ids, the ids.
 -- Replies: { label, id, amount, id, amount, ... } for each generation that holds any of them.

@@ -1,6 +1,6 @@
 -- Reads totals of a counter that has no store.
 --
--- For each entry. KEYS: the lane's totals. ARGV: the id. Replies: the total.
+-- For each entry. KEYS: the shard's totals. ARGV: the id. Replies: the total.
 local batch = require('redis.batch')
 
 return batch.each(function()

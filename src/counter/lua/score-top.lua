@@ -1,6 +1,6 @@
--- Reads a lane's highest totals, of a counter that has no store.
+-- Reads a shard's highest totals, of a counter that has no store.
 --
--- For each entry. KEYS: the lane's totals. ARGV: how many. Replies: { id, total, ... }.
+-- For each entry. KEYS: the shard's totals. ARGV: how many. Replies: { id, total, ... }.
 local batch = require('redis.batch')
 
 return batch.each(function()

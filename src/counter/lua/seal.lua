@@ -1,6 +1,6 @@
--- Gives a flusher a lane's sealed generation, sealing the open one if there is none.
+-- Gives a flusher a shard's sealed generation, sealing the open one if there is none.
 --
--- For each entry. KEYS: the open generation, the sealed one, the lane's turn.
+-- For each entry. KEYS: the open generation, the sealed one, the shard's turn.
 -- ARGV: for how many milliseconds to keep other routine flushes away, or 0 to go ahead regardless of them.
 -- Replies: { 'sealed', label }; { 'leftover', label } when another flusher sealed it; { 'idle' }.
 local batch = require('redis.batch')

@@ -3,8 +3,8 @@ import { quote } from '../../core/quote.js';
 
 /** A kind of primary key. An id that the database could not compare with it would fail a whole flush. */
 export interface KeyType {
-  /** PostgreSQL's type for a list of ids. */
-  readonly cast: 'bigint' | 'uuid' | 'text';
+  /** The PostgreSQL type that ids are cast to, so that the key's index serves. */
+  readonly cast: 'bigint' | 'uuid' | 'text' | 'bpchar' | 'citext';
   /** The id as the database prints it. */
   normalize(id: string): string;
 }
@@ -28,7 +28,7 @@ const UUID: KeyType = {
     /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i.test(id) ? id.toLowerCase() : refuse('a UUID', id),
 };
 
-const TEXT: KeyType = { cast: 'text', normalize: (id) => id };
+const text = (cast: KeyType['cast']): KeyType => ({ cast, normalize: (id) => id });
 
 export const isIntegerType = (type: string): boolean =>
   /^(integer|(tiny|small|medium|big)?int[248]?)$/.test(type);
@@ -37,5 +37,7 @@ export const isIntegerType = (type: string): boolean =>
 export function keyTypeOf(type: string): KeyType | undefined {
   if (isIntegerType(type)) return INTEGER;
   if (type === 'uuid') return UUID;
-  return /^(character( varying)?|n?(var)?char|text|citext)$/.test(type) ? TEXT : undefined;
+  if (type === 'citext') return text('citext');
+  if (type === 'character') return text('bpchar');
+  return /^(character varying|n?(var)?char|text)$/.test(type) ? text('text') : undefined;
 }

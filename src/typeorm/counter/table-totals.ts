@@ -3,6 +3,8 @@ import { repeated, type Amount, type Query, type Totals } from './totals.js';
 
 /** Totals in `redis_toolkit_counter_totals`. */
 export class TableTotals implements Totals {
+  readonly unsigned = false;
+
   async add(sql: Sql, counter: string, amounts: readonly Amount[]): Promise<void> {
     const insert = `INSERT INTO ${sql.table('counter_totals')}`;
     if (sql.dialect === 'postgres') {

@@ -19,9 +19,9 @@ export const COUNTER_TABLES: Table[] = [
     name: 'counter_marks',
     columns: (syntax) => [
       counterColumn(syntax),
-      'lane smallint NOT NULL',
+      'shard smallint NOT NULL',
       `mark ${syntax.idType(2000)} NOT NULL`,
-      'PRIMARY KEY (counter, lane)',
+      'PRIMARY KEY (counter, shard)',
     ],
   },
   {

@@ -9,6 +9,7 @@ export interface Query {
 
 /** Where the SQL store keeps totals: in our table, or in a column of the app's. */
 export interface Totals {
+  readonly unsigned: boolean;
   /** Adds to the totals of distinct ids, locking their rows in the order given. */
   add(sql: Sql, counter: string, amounts: readonly Amount[]): Promise<void>;
   /** Selects the `id` and `total` of at least one id. */

@@ -1,4 +1,4 @@
--- A generation is a hash of the amounts that one lane has gathered for the store, by id. Each lane has an open
+-- A generation is a hash of the amounts that one shard has gathered for the store, by id. Each shard has an open
 -- one, which increments write to, and at most one sealed one, which never changes and is being flushed.
 --
 -- The field '', which is no id, holds the label: `<stream>:<sequence>:<time of the first increment>`. It is

@@ -1,0 +1,55 @@
+import type { DataSource, EntityTarget, ObjectLiteral } from 'typeorm';
+import { InvalidOptionsError } from '../../core/errors.js';
+import { quote } from '../../core/quote.js';
+import type { CounterColumn } from '../../counter/counter-store.js';
+import { isIntegerType, keyTypeOf, type KeyType } from './key-types.js';
+
+/** The app's table and its columns, ready for a statement. */
+export interface ColumnTarget {
+  readonly table: string;
+  readonly key: string;
+  readonly keyType: KeyType;
+  readonly total: string;
+  readonly unsigned: boolean;
+  readonly deletedAt: string | undefined;
+}
+
+/** Checks the `column` option against the entity's metadata. */
+export function findColumn(dataSource: DataSource, option: CounterColumn, subject: string): ColumnTarget {
+  const { driver } = dataSource;
+  const entity = option.entity as EntityTarget<ObjectLiteral>;
+  if (!dataSource.hasMetadata(entity)) {
+    throw new InvalidOptionsError(
+      `${subject}: column.entity ${quote(entity)} is not an entity of the DataSource`,
+    );
+  }
+  const metadata = dataSource.getMetadata(entity);
+
+  const total = metadata.findColumnWithPropertyPathStrict(option.property);
+  if (!total || total.isPrimary || !isIntegerType(driver.normalizeType(total))) {
+    throw new InvalidOptionsError(
+      `${subject}: column.property ${quote(option.property)} must be an integer column of ${metadata.name}, and not its key`,
+    );
+  }
+
+  const [key, ...moreKeys] = metadata.primaryColumns;
+  // MySQL keeps UUIDs in a varchar.
+  const keyType = keyTypeOf(key!.generationStrategy === 'uuid' ? 'uuid' : driver.normalizeType(key!));
+  if (!keyType || moreKeys.length > 0) {
+    throw new InvalidOptionsError(
+      `${subject}: the primary key of ${metadata.name} must be one integer, UUID or text column`,
+    );
+  }
+
+  return {
+    table: metadata.tablePath
+      .split('.')
+      .map((name) => driver.escape(name))
+      .join('.'),
+    key: driver.escape(key!.databaseName),
+    keyType,
+    total: driver.escape(total.databaseName),
+    unsigned: total.unsigned,
+    deletedAt: metadata.deleteDateColumn && driver.escape(metadata.deleteDateColumn.databaseName),
+  };
+}

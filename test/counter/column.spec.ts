@@ -1,0 +1,125 @@
+import { RedisCounters } from 'nestjs-redis-toolkit';
+import { Column, DataSource, DeleteDateColumn, Entity, PrimaryColumn, PrimaryGeneratedColumn } from 'typeorm';
+import { createApp } from '../support/app.js';
+import { DATABASES } from '../support/servers.js';
+import { recordEvents, times } from '../support/wait.js';
+
+@Entity('order')
+class Article {
+  @PrimaryColumn('int', { name: 'Key' }) id!: number;
+  @Column('int', { name: 'total', nullable: true }) views!: number | null;
+  @Column('int', { default: 0, unsigned: true }) likes!: number;
+  @DeleteDateColumn() deletedAt?: Date;
+}
+
+@Entity()
+class Page {
+  @PrimaryColumn('varchar') slug!: string;
+  @Column('bigint', { default: 0 }) views!: string;
+}
+
+@Entity()
+class Video {
+  @PrimaryGeneratedColumn('uuid') id!: string;
+  @Column('int', { default: 0, update: false }) views!: number;
+}
+
+@Entity()
+class Pair {
+  @PrimaryColumn('int') left!: number;
+  @PrimaryColumn('int') right!: number;
+  @Column('int') views!: number;
+}
+
+describe.each(DATABASES)('on $name', ({ newDatabase, dialect }) => {
+  async function start(entity) {
+    const typeorm = { entities: [Article, Page, Video, Pair], uuidExtension: 'pgcrypto' };
+    const app = await createApp({ database: await newDatabase(), typeorm });
+    const counters = app.get(RedisCounters);
+    const views = counters.define('views', { column: { entity, property: 'views' }, flushEvery: '1h' });
+    return { counters, views, rows: app.get(DataSource).getRepository(entity) };
+  }
+
+  it('starts from the totals in the column, and keeps it ready for ORDER BY', async () => {
+    const { views, rows } = await start(Article);
+    await rows.insert([1000, null, 30, 5000].map((views, at) => ({ id: at + 1, views })));
+    await rows.softDelete(4);
+    await Promise.all([
+      views.increment(1, -1),
+      views.increment('02', 40),
+      views.record({ id: 3, eventId: 1 }),
+    ]);
+    expect(await views.getMany([1, 2, 3, 99])).toEqual([999, 40, 31, 0]);
+    expect(await views.top(2)).toEqual([
+      { id: '1', total: 999 },
+      { id: '2', total: 40 },
+    ]);
+    const ordered = await rows.find({ order: { views: 'DESC' } });
+    expect(ordered.map((row) => row.views)).toEqual([999, 40, 31]);
+  });
+
+  it('flushes thousands of rows, and lets no id without a row hold them up', async () => {
+    const { views, rows } = await start(Article);
+    const missing = recordEvents<{ ids: string[] }>('counter-rows-missing');
+    await rows.insert(times(4500, (id) => ({ id, views: 1 })));
+    await Promise.all([...times(4501, (id) => views.increment(id, id)), views.increment(2n ** 62n)]);
+    for (const id of ['abc', '1.5', 2n ** 63n]) {
+      await expect(views.increment(id)).rejects.toThrow(/integer, as the table's primary key is/);
+    }
+    await views.flush();
+    expect((await rows.find()).filter((row) => row.views !== row.id + 1)).toEqual([]);
+    expect(missing.flatMap(({ ids }) => ids).sort()).toEqual(['4500', String(2n ** 62n)]);
+  });
+
+  it('matches a text key exactly, whatever its collation and character set', async () => {
+    const { views, rows } = await start(Page);
+    if (dialect === 'mysql') await rows.query('ALTER TABLE page CONVERT TO CHARACTER SET latin1');
+    await rows.insert([{ slug: 'café' }, { slug: '?' }, { slug: "it's" }]);
+    const ids = ['café', 'CAFÉ', 'café ', '😀', '?', "it's"];
+    await Promise.all(ids.map((id, at) => views.increment(id, 10 ** at)));
+    await views.flush();
+    expect(await views.getMany(ids)).toEqual([1, 0, 0, 0, 10_000, 100_000]);
+    expect((await views.top(3)).at(-1)).toEqual({ id: 'café', total: 1 });
+  });
+
+  it('takes a UUID in either case, and is not undone by saving an entity that was loaded earlier', async () => {
+    const { views, rows } = await start(Video);
+    const video = await rows.save(rows.create());
+    const nowhere = 'ffffffff-ffff-ffff-0fff-ffffffffffff';
+    await Promise.all([video.id, video.id.toUpperCase(), nowhere].map((id) => views.increment(id)));
+    await expect(views.increment('7')).rejects.toThrow(/must be a UUID/);
+    expect(await views.top(5)).toEqual([{ id: video.id, total: 2 }]);
+    await rows.save(video);
+    expect(await views.get(video.id)).toBe(2);
+  });
+
+  it('keeps amounts that overflow the column until they fit, and fails such an event alone', async () => {
+    const { views, rows } = await start(Article);
+    await rows.insert([{ id: 1, views: 2 ** 31 - 1 }, { id: 2 }]);
+    const results = await Promise.allSettled(
+      [2, 1, 2, 2].map((id, eventId) => views.record({ id, eventId })),
+    );
+    expect(results).toMatchObject([
+      { value: true },
+      { reason: { code: 'COUNT_REJECTED' } },
+      { value: true },
+      { value: true },
+    ]);
+    await views.increment(1, 5);
+    await expect(views.flush()).rejects.toMatchObject({ code: 'COUNT_REJECTED' });
+    expect(await views.getMany([1, 2])).toEqual([2 ** 31 + 4, 3]);
+    await rows.update(1, { views: 0 });
+    await views.flush();
+    expect(await rows.findOneBy({ id: 1 })).toMatchObject({ views: 5 });
+  });
+
+  it('refuses a column that cannot hold totals, and a negative amount for an unsigned one', async () => {
+    const { counters } = await start(Article);
+    const define = (entity, property: string) => () => counters.define('x', { column: { entity, property } });
+    expect(define(class Other {}, 'views')).toThrow(/not an entity/);
+    for (const property of ['veiws', 'id', 'deletedAt'])
+      expect(define(Article, property)).toThrow(/integer column/);
+    expect(define(Pair, 'views')).toThrow(/primary key of Pair must be one/);
+    await expect(define(Article, 'likes')().increment(1, -1)).rejects.toThrow(/unsigned/);
+  });
+});
