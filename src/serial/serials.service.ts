@@ -122,7 +122,7 @@ export class RedisSerials implements OnApplicationBootstrap {
       });
     const segments = new SegmentIssuer(definition, now, background);
     if (mode === 'segment') return segments;
-    return new OrderedIssuer(definition, new SharedRanges(this.redis, definition.name), segments, background);
+    return new OrderedIssuer(definition, new SharedRanges(this.redis, definition), segments, background);
   }
 
   private snowflake(

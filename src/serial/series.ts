@@ -61,20 +61,25 @@ export class Series {
   async reserve(reservation: Reservation): Promise<Range | undefined> {
     await this.claimUpTo(1);
     const floor = await unlessStuck(this.context.subject, this.findFloor());
-    const [range, before] = await decideOn<[Range | undefined, number]>(
-      this.context.store,
-      this.key,
-      (row) => {
-        const next = this.advance(row, floor, reservation);
-        const range = next && { first: Math.max(next.first, floor + 1), last: next.last };
-        return [next ?? row, [range, row.last]];
-      },
-      reservation.tx,
-    );
-    if (!range) return undefined;
-    await this.claimUpTo(range.last);
-    if (range.last > before) this.announce(range, before);
-    return range;
+    for (;;) {
+      const { before, after, unclaimed } = await decideOn(
+        this.context.store,
+        this.key,
+        (row) => {
+          const next = this.advance(row, floor, reservation);
+          // The row moves only once the wider shape is claimed, so that a conflict uses up no numbers.
+          const unclaimed = next && String(next.last).length > this.claimedWidth;
+          return [next && !unclaimed ? next : row, { before: row.last, after: next, unclaimed }];
+        },
+        reservation.tx,
+      );
+      if (!after) return undefined;
+      if (!unclaimed) {
+        if (after.last > before) this.announce(after, before);
+        return { first: Math.max(after.first, floor + 1), last: after.last };
+      }
+      await this.claimUpTo(after.last);
+    }
   }
 
   /** Makes sure that no earlier definition could have rendered the values up to `last`. */

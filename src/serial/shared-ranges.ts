@@ -2,16 +2,16 @@ import { toMillis } from '../core/duration.js';
 import type { Batcher } from '../redis/batcher.js';
 import { laneOf, type KeySpace } from '../redis/keys.js';
 import type { RedisLayer } from '../redis/redis-layer.js';
+import type { Request } from '../redis/script.js';
 import { INSTALL, TAKE } from './lua/generated.js';
-import type { Range, Series } from './series.js';
+import type { Range, Series, SeriesContext } from './series.js';
 
 const UNDATED_IDLE_MS = toMillis('400d');
 
-/** Where Redis keeps a series' range, and for how long after its last use. */
+/** Where Redis keeps a series' range. */
 export interface RangeKey {
   readonly lane: number;
   readonly key: string;
-  readonly keepMs: number;
 }
 
 /** What a refill must know of the range that it extends. */
@@ -70,22 +70,25 @@ export class SharedRanges {
 
   constructor(
     private readonly redis: RedisLayer,
-    name: string,
+    { name, keepMs = UNDATED_IDLE_MS }: SeriesContext,
   ) {
+    const preamble = (request: Request): void => void request.args.push(keepMs);
     this.keys = redis.keys('serial', name, 'range');
     this.takes = redis.batcher({
       script: TAKE,
       effect: 'once',
+      preamble,
       mergeBy: ({ at, count }) => (count === 1 ? at.key : `${at.key}\0${count}`),
       encode({ at, count, minute }, request, merged) {
         request.keys.push(at.key);
-        request.args.push(count, merged.length, minute, at.keepMs);
+        request.args.push(count, merged.length, minute);
       },
       decode: decodeTake,
     });
     this.installs = redis.batcher({
       script: INSTALL,
       effect: 'repeatable',
+      preamble,
       encode({ at, args }: Install, request) {
         request.keys.push(at.key);
         request.args.push(...args);
@@ -98,7 +101,7 @@ export class SharedRanges {
     // Whoever installs a range has claimed its shapes, for that process's widths only.
     const id = `${period.width}-${period.maxWidth}:${key.id}`;
     const lane = laneOf(`${key.name}:${id.replace(/[{}]/g, '')}`);
-    return { lane, key: this.keys.key(lane, id), keepMs: key.keepMs ?? UNDATED_IDLE_MS };
+    return { lane, key: this.keys.key(lane, id) };
   }
 
   isDown({ lane }: RangeKey): boolean {

@@ -1,7 +1,7 @@
-import { DataSource } from 'typeorm';
+import { DataSource, EntitySchema } from 'typeorm';
 import { RedisSerials, SERIAL_STORE, type SerialStore } from 'nestjs-redis-toolkit';
 import { createApp } from '../support/app.js';
-import { times } from '../support/wait.js';
+import { gate, times } from '../support/wait.js';
 
 /** An app, with what most tests of serials need from it. */
 export async function serialApp(options = {}) {
@@ -34,3 +34,22 @@ export const sorted = (numbers: string[]) => numbers.map(Number).sort((a, b) => 
 export const oneTo = (last: number) => times(last, (index) => index + 1);
 
 export const duplicatesIn = (numbers: unknown[]) => numbers.length - new Set(numbers).size;
+
+/** One of the app's own tables, with a column of numbers. */
+export const Order = new EntitySchema<{ id: number; number: string | null; code: string | null }>({
+  name: 'Order',
+  tableName: 'order',
+  columns: {
+    id: { type: 'int', primary: true, generated: true },
+    number: { type: 'varchar', name: 'orderNo', nullable: true },
+    code: { type: 'bigint', nullable: true },
+  },
+});
+
+/** The store's updates from now on wait until the returned function is called. */
+export function holdUpdates(store: SerialStore) {
+  const held = gate();
+  const update = store.update.bind(store);
+  store.update = (...args) => held.opened.then(() => update(...args));
+  return held.open;
+}

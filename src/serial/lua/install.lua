@@ -1,12 +1,15 @@
 -- Extends a range (see take.lua) with a run of values that the store granted to its epoch. Runs that follow on
 -- from each other have the same start, so they leave no gap in whichever order they arrive.
 --
+-- ARGV: how long a range is kept after its last use
 -- For each entry:
 -- KEYS: the range
 -- ARGV: the epoch; the run's first and last values; the size that was planned
 -- Replies: 'installed' | 'other-epoch' | 'not-above'
 local batch = require('redis.batch')
 local clock = require('redis.clock')
+
+local ttl = batch.arg()
 
 return batch.each(function()
   local key, grantedTo, first, last, size =
@@ -22,5 +25,6 @@ return batch.each(function()
   local issued = math.max(range[2] + 0, first - 1)
   redis.call('HSET', key, 'issued', batch.digits(issued), 'last', batch.digits(last))
   redis.call('HSET', key, 'size', math.min(size, last - issued), 'at', batch.digits(clock.millis()))
+  redis.call('PEXPIRE', key, ttl)
   return 'installed'
 end)

@@ -1,9 +1,10 @@
 -- Hands out values from a range that the store granted. The range is a hash: `epoch`, `issued` (the highest
 -- value handed out), `last`, and the `size` and time (`at`) of the latest grant.
 --
+-- ARGV: how long a range is kept after its last use
 -- For each entry, which stands for several callers who want the same count:
 -- KEYS: the range
--- ARGV: the count; the number of callers; the minute that their date is right for, or -1; the idle time to live
+-- ARGV: the count; the number of callers; the minute that their date is right for, or -1
 -- Replies:
 --   first                           all were served, from this value up
 --   'refill', first, served, epoch, last, size, age
@@ -15,9 +16,10 @@ local epoch = require('redis.epoch')
 
 local MINUTE_MS = 60000
 
+local ttl = batch.arg()
+
 return batch.each(function()
-  local key, count, callers, minute, ttl =
-    batch.key(), batch.number(), batch.number(), batch.number(), batch.arg()
+  local key, count, callers, minute = batch.key(), batch.number(), batch.number(), batch.number()
   if minute >= 0 and minute ~= math.floor(clock.millis() / MINUTE_MS) then
     return { 'other-minute', clock.millis() }
   end
@@ -28,7 +30,11 @@ return batch.each(function()
     range = { epoch.new(), 0, 0, 0, 0 }
     redis.call('HSET', key, 'epoch', range[1], 'issued', 0, 'last', 0, 'size', 0, 'at', 0)
   end
-  redis.call('PEXPIRE', key, ttl)
+  -- Each grant renews the expiry, so a busy range need not.
+  local age = clock.millis() - range[5]
+  if age > MINUTE_MS then
+    redis.call('PEXPIRE', key, ttl)
+  end
 
   local issued, last, size = range[2] + 0, range[3] + 0, range[4] + 0
   local left = last - issued
@@ -41,5 +47,5 @@ return batch.each(function()
   if served == callers and not passesMark then
     return issued + 1
   end
-  return { 'refill', issued + 1, served, range[1], last, size, clock.millis() - range[5] }
+  return { 'refill', issued + 1, served, range[1], last, size, age }
 end)

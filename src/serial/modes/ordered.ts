@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { isOutage } from '../../core/errors.js';
 import { Periods, type Definition } from '../periods.js';
 import { nextRangeSize } from '../range-size.js';
@@ -31,7 +32,6 @@ export class OrderedIssuer implements Issuer {
     for (;;) {
       const shared = this.periods.current(scope);
       if (this.ranges.isDown(shared)) break;
-      shared.demand += count;
       try {
         const taken = await this.ranges.take(shared, count, calendar.dated ? calendar.minute : -1);
         if (typeof taken === 'number') return shared.series.render(taken, count);
@@ -40,17 +40,21 @@ export class OrderedIssuer implements Issuer {
         } else if (taken.status === 'low') {
           this.background.run(this.refill(shared, taken.state));
           return shared.series.render(taken.first, count);
-        } else if (!(await this.refill(shared, taken.state))) {
-          throw shared.series.exhausted(count);
+        } else {
+          await this.waitForRefill(shared, taken.state, count);
         }
       } catch (error) {
         if (isOutage(error)) break;
         throw error;
-      } finally {
-        shared.demand -= count;
       }
     }
     return this.fallback.take(count, scope, undefined);
+  }
+
+  private async waitForRefill(shared: Shared, from: RangeState, count: number): Promise<void> {
+    shared.demand += count;
+    const extended = await this.refill(shared, from).finally(() => (shared.demand -= count));
+    if (!extended) throw shared.series.exhausted(count);
   }
 
   /** Resolves to false when the store has nothing more. Callers that saw the same state share one refill. */
@@ -65,6 +69,8 @@ export class OrderedIssuer implements Issuer {
   }
 
   private async extend(shared: Shared, { epoch, last, size, ageMs }: RangeState): Promise<boolean> {
+    // The other callers who came up short in this turn add their demand first.
+    await nextTurn();
     const { series, demand } = shared;
     const planned = nextRangeSize(size, ageMs, series.max);
     const range = await series.reserve({ size: Math.max(planned, demand), owner: epoch, known: last });
