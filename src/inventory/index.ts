@@ -1,10 +1,42 @@
-import { Injectable } from '@nestjs/common';
-import { handleToken } from '../core/definitions.js';
-export type InventoryOptions = object;
-export const getInventoryToken = (name: string): symbol => handleToken('Inventory', name);
-@Injectable()
-export class RedisInventories {
-  define(name: string, _options: object): never {
-    throw new Error(`${name}: not built yet`);
-  }
-}
+export { getInventoryToken, InjectInventory, RedisInventories } from './redis-inventories.js';
+export type { InventoryOptions } from './inventory.options.js';
+export type {
+  StockResult,
+  StockChangeOptions,
+  DeductOptions,
+  Inventory,
+  StockItem,
+  StockTerms,
+  NewStockItem,
+  OrderLine,
+  PricedLine,
+  RefundOptions,
+  ReleaseResult,
+  Reservation,
+  ReservationState,
+  ReserveOptions,
+  StockReceipt,
+  StockRefusal,
+  StockTxOptions,
+} from './inventory.js';
+export {
+  BuyerRequiredError,
+  IdReusedError,
+  RefundExceedsSaleError,
+  ReservationEndedError,
+  StockConflictError,
+  StockRefusedError,
+  UnknownIdError,
+} from './inventory.errors.js';
+export { INVENTORY_STORE } from './inventory.store.js';
+export type {
+  BuyerChange,
+  BuyerKey,
+  EntryRow,
+  EntryTask,
+  InventoryRows,
+  InventoryStore,
+  ItemChange,
+  StockChanges,
+  StockTable,
+} from './inventory.store.js';

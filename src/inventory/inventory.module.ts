@@ -1,5 +1,5 @@
 import { Module } from '@nestjs/common';
-import { RedisInventories } from './index.js';
+import { RedisInventories } from './redis-inventories.js';
 
 @Module({ providers: [RedisInventories], exports: [RedisInventories] })
 export class InventoryModule {}

@@ -1,0 +1,36 @@
+-- Admits postings on their way to the store. It takes their units from the copies and marks their entries,
+-- until settle.lua says how they ended or the hold runs out.
+--
+-- ARGV: the hold in milliseconds; then see lib/posting.lua
+-- KEYS and outcomes: see lib/posting.lua
+local accounts = require('inventory.accounts')
+local batch = require('redis.batch')
+local clock = require('redis.clock')
+local runPostings = require('inventory.posting')
+
+local holdMs = batch.arg()
+
+local function mark(key)
+  return redis.call('SET', key, '', 'NX', 'PX', holdMs)
+end
+
+local function hold(key, move, times)
+  redis.call('HINCRBY', key, accounts.heldField(clock.millis()), accounts.units(move) * times)
+  -- Units that come back are on sale only once they are committed.
+  accounts.add(key, 'stock', math.min(move.stock, 0) * times)
+end
+
+return runPostings({
+  areCopies = true,
+  add = mark,
+  revise = mark,
+  mayRevise = function(key)
+    return redis.call('EXISTS', key) == 0
+  end,
+  move = function(move, times)
+    hold(move.item, move, times)
+    if move.buyer and redis.call('EXISTS', move.buyer) == 1 then
+      hold(move.buyer, move, times)
+    end
+  end,
+})

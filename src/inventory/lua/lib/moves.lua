@@ -1,0 +1,74 @@
+-- Checks the moves of a posting against the accounts.
+local accounts = require('inventory.accounts')
+local clock = require('redis.clock')
+
+local MAX_SAFE_INTEGER = 9007199254740991
+local NO_CREDIT = { 0, 0 }
+
+local moves = {}
+
+local function isOrder(move)
+  return move.stock < 0 and move.reserved + move.sold > 0
+end
+
+-- How many times the move fits, and why no more.
+local function roomFor(move, areCopies)
+  if areCopies and not accounts.isFresh(move.item) then
+    return 0, 'stale'
+  end
+  local item = redis.call('HMGET', move.item, 'stock', 'price', 'perBuyer', 'reserved', 'sold')
+  local stock, perBuyer = item[1], item[3]
+  move.quoted = '[' .. (item[2] or 'null') .. ',' .. (perBuyer or 'null') .. ']'
+  if move.followUp then
+    move.deleted = not perBuyer
+    return math.huge
+  elseif not perBuyer then
+    return 0, 'unknown-sku'
+  elseif move.stock >= 0 then
+    return move.stock > MAX_SAFE_INTEGER - stock - item[4] - item[5] and 0 or math.huge, 'overflow'
+  end
+
+  local credit = move.credit or NO_CREDIT
+  local room = math.floor((stock + credit[1]) / -move.stock)
+  if perBuyer == 'null' or not isOrder(move) then
+    move.buyer = nil
+  elseif not move.buyer then
+    return 0, 'buyer-required'
+  elseif room > 0 then
+    if areCopies and not accounts.isFresh(move.buyer) then
+      return 0, 'stale-buyer'
+    end
+    local allowed = perBuyer + (redis.call('HGET', move.buyer, 'stock') or 0) + credit[2]
+    if allowed < room * -move.stock then
+      return math.floor(allowed / -move.stock), 'buyer-limit'
+    end
+  end
+  return room, 'insufficient'
+end
+
+-- How many times all the moves fit, why no more, and the index from 0 of the move that is the reason.
+-- It drops the buyer from a move whose SKU has no cap.
+function moves.room(list, areCopies)
+  local least, reason, culprit = math.huge, '', 0
+  for index, move in ipairs(list) do
+    local room, why = roomFor(move, areCopies)
+    if room < least then
+      least, reason, culprit = room, why, index - 1
+    end
+    if least <= 0 then
+      break
+    end
+  end
+  return least, reason, culprit
+end
+
+-- The JSON of a `Stamp`, for moves that fit.
+function moves.stamp(list)
+  local terms = {}
+  for index, move in ipairs(list) do
+    terms[index] = move.quoted
+  end
+  return string.format('{"at":%d,"terms":[%s]}', clock.millis(), table.concat(terms, ','))
+end
+
+return moves

@@ -1,0 +1,124 @@
+import { InvalidArgumentError } from '../core/errors.js';
+import { quote } from '../core/quote.js';
+import type { Batcher, Operation } from '../redis/batcher.js';
+import type { RedisLayer } from '../redis/redis-layer.js';
+import { BuyerRequiredError } from './inventory.errors.js';
+import type { StockItem, StockTerms, StockRefusal } from './inventory.js';
+import type { InventoryKeys } from './keys.js';
+import type { Move, Posted, Posting, Schedule, Stamp, Verdict } from './ledger.js';
+import { NOW } from './lua/generated.js';
+
+/** A batcher, whatever its script replies. */
+export type Calls<Call, Result> = Pick<Batcher<Call, Result>, 'run'>;
+
+/** What `lib/figures.lua` returns. Integers are text, which ioredis cannot round. */
+export type Figures = [stock: string, reserved: string, sold: string, price: string, perBuyer: string | null];
+
+/** Copies must be loaded before the posting can be judged. */
+export type Stale = 'stale' | 'stale-buyer';
+
+type Reason = StockRefusal['reason'] | Stale | 'buyer-required' | 'overflow';
+
+/** What `lib/posting.lua` returns. The calls that share it also share one parsed stamp. */
+type PostingReply = [passed: number, reason: Reason, move: number, stamp: string, ...conflicts: number[]] & {
+  posted?: Posted;
+};
+
+export function itemOf([stock, reserved, sold, price, perBuyer]: Figures): StockItem | null {
+  if (perBuyer === null) return null;
+  // A copy can be below zero while it holds units that the store no longer has.
+  const count = (figure: string): number => Math.max(Number(figure), 0);
+  return {
+    stock: count(stock),
+    reserved: count(reserved),
+    sold: count(sold),
+    price: JSON.parse(price) as string | null,
+    perBuyer: JSON.parse(perBuyer) as number | null,
+  };
+}
+
+/** Lua gets each term as JSON text and never reads it, so none is rounded. */
+export function termsForLua(terms: StockTerms): Record<string, string> {
+  return Object.fromEntries(Object.entries(terms).map(([name, value]) => [name, JSON.stringify(value)]));
+}
+
+export function movesForLua(moves: readonly Move[]): object[] {
+  return moves.map(({ stock, reserved, sold, buyer, followUp, credit, terms }) => ({
+    stock,
+    reserved,
+    sold,
+    buyer: buyer === undefined ? undefined : true,
+    followUp,
+    credit,
+    terms: terms && termsForLua(terms),
+  }));
+}
+
+let unshaped = 0;
+
+/** A text that only postings of one shape share. A shape always holds NUL. */
+function mergeText({ shape }: Posting): string {
+  return shape ?? String(++unshaped);
+}
+
+/** How `post.lua` and `admit.lua` are called. Only the first needs the entries' contents. */
+export function postingOperation(
+  keys: InventoryKeys,
+): Omit<Operation<Posting, Verdict | Stale, PostingReply>, 'script'> {
+  const write = ({ task, inMs }: Schedule, contents: () => object): object =>
+    keys.durability === 'redis' ? { task, inMs: String(inMs), ...contents() } : {};
+  return {
+    effect: 'once',
+    weigh: ({ moves }) => moves.length || 1,
+    mergeBy: mergeText,
+    encode({ moves, added, revised }, request, merged) {
+      keys.pushAccounts(moves, request.keys);
+      if (revised) request.keys.push(keys.entry(revised.id, revised.entry.revision));
+      if (added) for (const posting of merged) request.keys.push(keys.entry(posting.added!.id));
+      const posting = {
+        moves: movesForLua(moves),
+        added: added && write(added.next, () => ({ request: JSON.stringify(added.request) })),
+        revised:
+          revised &&
+          write(revised.next, () => ({
+            revision: revised.entry.revision,
+            body: JSON.stringify(revised.entry),
+          })),
+      };
+      request.args.push(JSON.stringify(posting), merged.length);
+    },
+    decode(reply, { moves }, position) {
+      if (reply.length > 4 && reply.includes(position, 4)) return 'conflict';
+      if (position < reply[0]) return (reply.posted ??= { ok: true, stamp: JSON.parse(reply[3]) as Stamp });
+      return refusalOf(reply[1], moves[reply[2]]!.sku);
+    },
+  };
+}
+
+function refusalOf(reason: Reason, sku: string): StockRefusal | Stale {
+  switch (reason) {
+    case 'stale':
+    case 'stale-buyer':
+      return reason;
+    case 'buyer-required':
+      throw new BuyerRequiredError(sku);
+    case 'overflow':
+      throw new InvalidArgumentError(
+        `change would take the units of ${quote(sku)} past the largest safe integer`,
+      );
+    default:
+      return { ok: false, reason, sku };
+  }
+}
+
+/** Makes a function that reads Redis's clock. */
+export function redisClock(redis: RedisLayer, { lane }: InventoryKeys): () => Promise<number> {
+  const reads = redis.batcher({
+    script: NOW,
+    effect: 'read',
+    mergeBy: () => '',
+    encode: () => undefined,
+    decode: (now: number) => now,
+  });
+  return () => reads.run(lane, undefined);
+}
