@@ -4,7 +4,7 @@ import ts from 'typescript-eslint';
 
 const FEATURES = ['serial', 'lock', 'ratelimit', 'counter', 'cache', 'inventory'];
 
-/** Imports point one way: typeorm → features → redis → core. */
+/** Imports point one way: typeorm and diagnostics → features → redis → core. */
 const layer = (folder, folders, packages) => ({
   files: [`src/${folder}/**`],
   rules: {
@@ -44,10 +44,15 @@ export default defineConfig(
       '@typescript-eslint/restrict-template-expressions': ['error', { allowNumber: true }],
     },
   },
-  layer('core', ['redis', ...FEATURES, 'typeorm'], ['ioredis', 'typeorm']),
-  layer('redis', [...FEATURES, 'typeorm'], ['typeorm']),
+  layer('core', ['redis', ...FEATURES, 'typeorm', 'diagnostics'], ['ioredis', 'typeorm']),
+  layer('redis', [...FEATURES, 'typeorm', 'diagnostics'], ['typeorm']),
   ...FEATURES.map((feature) =>
-    layer(feature, [...FEATURES.filter((other) => other !== feature), 'typeorm'], ['ioredis', 'typeorm']),
+    layer(
+      feature,
+      [...FEATURES.filter((other) => other !== feature), 'typeorm', 'diagnostics'],
+      ['ioredis', 'typeorm'],
+    ),
   ),
-  layer('typeorm', [], ['ioredis']),
+  layer('typeorm', ['diagnostics'], ['ioredis']),
+  layer('diagnostics', ['typeorm'], ['ioredis', 'typeorm']),
 );
