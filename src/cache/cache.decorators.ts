@@ -1,10 +1,11 @@
 import { hash } from 'node:crypto';
 import { IsBoolean, IsNotEmpty, IsOptional, IsString } from 'class-validator';
 import { InvalidArgumentError, InvalidOptionsError, messageOf } from '../core/errors.js';
-import { idText, MAX_ID_BYTES, type Id } from '../core/id.js';
+import { idText, type Id } from '../core/id.js';
 import { checkOptions, IsFunction } from '../core/options.js';
 import type { Tx } from '../core/transaction.js';
 import { wrapMethod } from '../core/wrap-method.js';
+import { asId } from './as-id.js';
 import { EntrySchema, type CacheEntryOptions } from './cache.options.js';
 import { Codec } from './codec.js';
 import type { Reader } from './reader.js';
@@ -50,10 +51,7 @@ class InvalidateCacheSchema {
 const DIGEST_MARK = '\u0001';
 
 function isPlainId(part: unknown): part is Id {
-  if (typeof part !== 'string') return typeof part === 'bigint' || Number.isSafeInteger(part);
-  return (
-    part >= ' ' && !part.includes('\0') && part.isWellFormed() && Buffer.byteLength(part) <= MAX_ID_BYTES
-  );
+  return asId(part) !== undefined && !String(part).startsWith(DIGEST_MARK);
 }
 
 /** One id stays itself. Anything else becomes a digest, in which `7` and `'7'` are still the same part. */

@@ -18,7 +18,7 @@ export { getCacheToken, getHashCacheToken, InjectCache, InjectHashCache } from '
 export {
   CACHE_ENTITY_WATCHER,
   type CacheEntityWatcher,
-  type CacheWrites,
+  type EntityWriteListener,
   type WatchedEntity,
 } from './entity-watcher.js';
 export { RedisCaches } from './redis-caches.js';

@@ -1,4 +1,5 @@
 import { isOutage } from '../core/errors.js';
+import { idText } from '../core/id.js';
 import type { Lifecycle } from '../core/lifecycle.js';
 import type { Transaction, TransactionOutcome, Transactions, Tx } from '../core/transaction.js';
 import type { Batcher } from '../redis/batcher.js';
@@ -7,6 +8,7 @@ import type { RedisLayer } from '../redis/redis-layer.js';
 import { Backlog } from './backlog.js';
 import { CacheKeys, LaneWriter, Subject } from './cache-keys.js';
 import type { Settings } from './cache.options.js';
+import type { EntityWriteListener } from './entity-watcher.js';
 import type { LocalTier } from './local-tier.js';
 import { INVALIDATE } from './lua/generated.js';
 
@@ -90,6 +92,14 @@ export class Invalidator {
     else this.gather(this.transactions.require(tx), changes);
   }
 
+  readonly onEntityWrite: EntityWriteListener = async (ids, transaction) => {
+    const subjects = ids === 'unknown' ? [Subject.ALL] : ids.map((id) => Subject.ofId(idText(id)));
+    const changes = subjects.map((subject) => ({ subject }));
+    if (transaction) this.gather(transaction, changes);
+    // An error now would make a committed write look failed, so an outage is left to the backlog.
+    else await this.apply(changes).catch(unlessOutage);
+  };
+
   /** All of a transaction's changes go to Redis together, in the first of their steps that runs. */
   private gather(transaction: Transaction, changes: Change[]): void {
     const gathered = this.gathered.get(transaction) ?? new Map<string, Change>();
@@ -122,11 +132,8 @@ export class Invalidator {
   private async release(changes: Change[], token: string, outcome: TransactionOutcome): Promise<void> {
     // A COMMIT with no answer may still land, so its hold stays until it expires.
     const step = outcome === 'unknown' ? 'hold' : 'release';
-    try {
-      await this.send(changes, { step, token, committed: outcome === 'committed' }, outcome !== 'rolledBack');
-    } catch (error) {
-      if (!isOutage(error)) throw error;
-    }
+    const how = { step, token, committed: outcome === 'committed' } as const;
+    await this.send(changes, how, outcome !== 'rolledBack').catch(unlessOutage);
   }
 
   private async send(
@@ -153,4 +160,8 @@ export class Invalidator {
 function lanesOf({ subject }: Change): number[] {
   const key = Subject.keyIn(subject);
   return key === undefined ? ALL_LANES : [laneOf(key)];
+}
+
+function unlessOutage(error: unknown): void {
+  if (!isOutage(error)) throw error;
 }

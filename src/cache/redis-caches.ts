@@ -91,7 +91,7 @@ export class RedisCaches {
         `${subject}: entity needs RedisToolkitTypeOrmModule.forRoot() to be imported`,
       );
     }
-    const watched = this.watcher.watch(entity, this.writesTo(name), subject);
+    const watched = this.watcher.watch(entity, this.invalidatorOf(name).onEntityWrite, subject);
     codec.expect(watched.types);
     return { ...settings, idOf: settings.idOf ?? ((value) => watched.idOf(value)) };
   }

@@ -1,0 +1,35 @@
+import type { Transaction, TransactionOutcome } from '../../core/transaction.js';
+import { wasRefused } from '../sql/failure.js';
+import { HookScopes, runHooks, type Task } from '../transaction/hook-scopes.js';
+
+/** A statement outside any transaction is its own COMMIT, so it gets the same steps before and after. */
+export class Autocommit implements Transaction {
+  private readonly hooks = new HookScopes();
+
+  beforeCommit(step: Task): void {
+    this.hooks.steps.push(step);
+  }
+
+  afterCompletion(hook: (outcome: TransactionOutcome) => unknown): void {
+    this.hooks.completions.push({ hook, undone: false });
+  }
+
+  afterSavepointRollback(): void {
+    // One statement has no savepoints.
+  }
+
+  async run(send: () => Promise<unknown>): Promise<unknown> {
+    let outcome: TransactionOutcome = 'rolledBack';
+    try {
+      for (const step of this.hooks.steps) await step();
+      const result = await send().catch((error: unknown) => {
+        if (!wasRefused(error)) outcome = 'unknown';
+        throw error;
+      });
+      outcome = 'committed';
+      return result;
+    } finally {
+      await runHooks(this.hooks.complete(outcome));
+    }
+  }
+}

@@ -1,0 +1,134 @@
+import type {
+  DataSource,
+  EntityMetadata,
+  EntitySubscriberInterface,
+  InsertEvent,
+  QueryRunner,
+} from 'typeorm';
+import { asId } from '../../cache/as-id.js';
+import type { EntityWriteListener } from '../../cache/entity-watcher.js';
+import type { Id } from '../../core/id.js';
+import type { Transaction } from '../../core/transaction.js';
+import { dialectOf } from '../sql/dialect.js';
+import { findTransaction } from '../transaction/track.js';
+import type { WriteStatement } from './write-statement.js';
+
+const INTEGER = /^(?:0|-?[1-9]\d*)$/;
+const UUID = /^[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}$/i;
+
+interface RowEvent {
+  readonly queryRunner: QueryRunner;
+  readonly metadata: EntityMetadata;
+  readonly databaseEntity?: unknown;
+}
+
+/** What TypeORM has announced on one runner. */
+interface Announced {
+  /** Rows about to be inserted, whose ids will follow. */
+  readonly inserts: Set<unknown>;
+  /** Ids as the table spells them. */
+  readonly ids: Set<string>;
+}
+
+/** Works out which of one entity's rows each write touches. */
+export class TableWatch implements EntitySubscriberInterface {
+  private readonly column: EntityMetadata['columns'][number];
+  private readonly keyType: 'integer' | 'uuid' | 'exact text' | 'loose';
+  private readonly parents: string[];
+  private readonly announced = new WeakMap<QueryRunner, Announced>();
+
+  constructor(
+    private readonly dataSource: DataSource,
+    private readonly metadata: EntityMetadata,
+    private readonly listener: EntityWriteListener,
+  ) {
+    const column = (this.column = metadata.primaryColumns[0]!);
+    const type = dataSource.driver.normalizeType(column);
+    const isExact = dialectOf(dataSource) === 'postgres' && /varying|text/.test(type) && type !== 'citext';
+    if (/^(?:tiny|small|medium|big)?int/.test(type) && type !== 'interval') this.keyType = 'integer';
+    else if (type === 'uuid' || column.generationStrategy === 'uuid') this.keyType = 'uuid';
+    else this.keyType = isExact && !column.collation ? 'exact text' : 'loose';
+    this.parents = cascadingParents(metadata);
+  }
+
+  idOf(row: unknown): Id | undefined {
+    return typeof row === 'object' && row !== null ? asId(this.column.getEntityValue(row)) : undefined;
+  }
+
+  async beforeStatement(runner: QueryRunner, write: WriteStatement, transaction: Transaction): Promise<void> {
+    const mayDelete = write.verb === 'delete' || write.verb === undefined;
+    if (mayDelete && this.parents.some((table) => write.mayWrite(table)))
+      return this.listener('unknown', transaction);
+    if (!write.mayWrite(this.metadata.tableName)) return;
+    const announced = this.announced.get(runner);
+    if (write.isPlainInsert && announced?.inserts.size) return;
+
+    const ids = write.valuesOf(this.column.databaseName)?.map((value) => this.idFor(value, announced));
+    return this.listener(ids?.every((id) => id !== undefined) ? ids : 'unknown', transaction);
+  }
+
+  afterFailure(runner: QueryRunner): void {
+    this.announced.get(runner)?.inserts.clear();
+  }
+
+  beforeInsert(event: InsertEvent<unknown>): void {
+    this.announcedIn(event)?.inserts.add(event.entity);
+  }
+
+  async afterInsert(event: InsertEvent<unknown>): Promise<void> {
+    const announced = this.announcedIn(event);
+    if (!announced) return;
+    announced.inserts.delete(event.entity);
+    const given = this.idOf(event.entity);
+    const id = given === undefined ? given : this.asStored(given);
+    await this.listener(id === undefined ? 'unknown' : [id], findTransaction(event.queryRunner));
+  }
+
+  readonly beforeUpdate = (event: RowEvent): void => {
+    const id = this.idOf(event.databaseEntity);
+    if (id !== undefined) this.announcedIn(event)?.ids.add(String(id));
+  };
+  readonly beforeRemove = this.beforeUpdate;
+  readonly beforeSoftRemove = this.beforeUpdate;
+  readonly beforeRecover = this.beforeUpdate;
+
+  /** The id of the one row that a statement's value can match, if that is certain. */
+  private idFor(value: unknown, announced?: Announced): Id | undefined {
+    const { column, dataSource } = this;
+    const given = asId(value);
+    const isTransformed = given !== undefined && column.transformer;
+    const id = isTransformed ? asId(dataSource.driver.prepareHydratedValue(given, column)) : given;
+    if (id === undefined || announced?.ids.has(String(id))) return id;
+    return this.keyType === 'loose' ? undefined : this.asStored(id);
+  }
+
+  /** SQL finds row 7 by '07' too, and the cache knows it only as '7'. */
+  private asStored(id: Id): Id | undefined {
+    if (this.column.transformer) return id;
+    if (this.keyType === 'integer') return INTEGER.test(String(id)) ? id : undefined;
+    if (this.keyType === 'uuid') return UUID.test(String(id)) ? String(id).toLowerCase() : undefined;
+    return id;
+  }
+
+  /** Undefined for an event of another table. */
+  private announcedIn({ queryRunner, metadata }: RowEvent): Announced | undefined {
+    if (metadata.tablePath !== this.metadata.tablePath) return undefined;
+    const announced = this.announced.get(queryRunner) ?? { inserts: new Set(), ids: new Set() };
+    this.announced.set(queryRunner, announced);
+    return announced;
+  }
+}
+
+/** The tables from which a delete can reach the entity's rows, by foreign keys. */
+function cascadingParents(entity: EntityMetadata): string[] {
+  const reached = new Set([entity]);
+  const parents = new Set<string>();
+  for (const { foreignKeys } of reached) {
+    for (const { onDelete, referencedEntityMetadata } of foreignKeys) {
+      if (onDelete !== 'CASCADE' && onDelete !== 'SET NULL' && onDelete !== 'DEFAULT') continue;
+      reached.add(referencedEntityMetadata);
+      parents.add(referencedEntityMetadata.tableName);
+    }
+  }
+  return [...parents];
+}
