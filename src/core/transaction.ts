@@ -7,6 +7,20 @@ export type Tx = object;
 /** `unknown` means that COMMIT was sent and no answer came: it may have landed, or may still land. */
 export type TransactionOutcome = 'committed' | 'rolledBack' | 'unknown';
 
+/** Asks for the database's own locks on keys that the caller holds in Redis. */
+export interface DatabaseLockRequest {
+  /** To be taken in this order. */
+  readonly locks: readonly { key: string; shared: boolean }[];
+  /** Since when Redis's locks are held, by `performance.now()`. A snapshot from before then is too old. */
+  readonly heldSince: number;
+  /** Rejects if Redis's locks are lost. Call it when statements have run under those alone. */
+  verify(): Promise<unknown>;
+  /** Sleeps before another try. It resolves to false when the wait is over. */
+  pause(ms: number): Promise<boolean>;
+  /** Given when nobody awaits the result: any failure must fail the transaction, with this error if busy. */
+  orFail?(): Error;
+}
+
 /** An open transaction, as the features see it. There is one object for each outermost transaction. */
 export interface Transaction {
   /**
@@ -21,6 +35,11 @@ export interface Transaction {
   afterCompletion(hook: (outcome: TransactionOutcome) => unknown): void;
   /** Runs as soon as a savepoint that is open now rolls back, while the transaction goes on. */
   afterSavepointRollback(hook: () => unknown): void;
+  /**
+   * Takes locks in the database until the transaction ends, and resolves to false if they stay busy.
+   * The transaction's other statements wait meanwhile. Without this method, a lock refuses the `tx`.
+   */
+  lock?(request: DatabaseLockRequest): Promise<boolean>;
 }
 
 /** Connects the toolkit to an ORM's transactions. Provide it from a global module, as `TRANSACTION_ADAPTER`. */

@@ -1,5 +1,5 @@
 import { Module } from '@nestjs/common';
-import { RedisLocks } from './index.js';
+import { RedisLocks } from './redis-locks.js';
 
 @Module({ providers: [RedisLocks], exports: [RedisLocks] })
 export class LockModule {}

@@ -10,6 +10,7 @@ import { Deadlines } from './deadlines.js';
 import { channelName, KeySpace, LANES } from './keys.js';
 import { PROBE } from './lua/generated.js';
 import { infoDenied, outageBegan, outageEnded } from './redis.events.js';
+import { ReplicaWait } from './replicas.js';
 import { Route } from './route.js';
 import { Subscriber, type Listener } from './subscriber.js';
 
@@ -27,6 +28,8 @@ export class RedisLayer implements OnModuleInit {
   private readonly connection: Connection;
   private readonly routes: Route[];
   private readonly subscriber: Subscriber;
+  private readonly deadlines: Deadlines;
+  private readonly replicaWaits = new Map<string, ReplicaWait>();
   private routesDown = 0;
 
   constructor({ source, prefix, timeoutMs }: RedisLayerOptions, lifecycle: Lifecycle) {
@@ -39,7 +42,8 @@ export class RedisLayer implements OnModuleInit {
       );
     }
     const connection = (this.connection = new Connection(source, timeoutMs));
-    const context = { connection, deadlines: new Deadlines(timeoutMs), onChange: this.onRouteChange };
+    this.deadlines = new Deadlines(timeoutMs);
+    const context = { connection, deadlines: this.deadlines, onChange: this.onRouteChange };
     const anchors = this.keys('lane');
     const receipts = this.keys('receipt', connection.clientId);
     this.routes = Array.from(
@@ -87,6 +91,17 @@ export class RedisLayer implements OnModuleInit {
     return this.routes[lane % this.routes.length]!.outage !== undefined;
   }
 
+  /** Resolves to how many replicas have the lane's writes so far, when `replicas` do or the time is up. */
+  waitForReplicas(lane: number, replicas: number): Promise<number> {
+    const marker = this.keys('replicated').key(lane % this.routes.length, String(replicas));
+    let wait = this.replicaWaits.get(marker);
+    if (!wait) {
+      wait = new ReplicaWait(this.connection, this.deadlines, marker, replicas);
+      this.replicaWaits.set(marker, wait);
+    }
+    return wait.wait();
+  }
+
   /** A channel's full name, for a script to publish on and for `listen`. */
   channel(...path: string[]): string {
     return channelName(this.prefix, this.connection.database, path);
@@ -113,5 +128,6 @@ export class RedisLayer implements OnModuleInit {
     await this.drain();
     this.connection.close();
     this.subscriber.close();
+    for (const wait of this.replicaWaits.values()) wait.close();
   }
 }

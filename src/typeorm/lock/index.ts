@@ -1,1 +1,2 @@
-export {};
+export { SnapshotFixedError } from './backstop.js';
+export { TransactionRunner, type RunOptions } from './transaction-runner.js';

@@ -1,3 +1,4 @@
 import type { Provider } from '@nestjs/common';
+import { TransactionRunner } from './transaction-runner.js';
 
-export const LOCK_PROVIDERS: Provider[] = [];
+export const LOCK_PROVIDERS: Provider[] = [TransactionRunner];

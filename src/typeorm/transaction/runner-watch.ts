@@ -1,7 +1,8 @@
 import type { DataSource, QueryRunner } from 'typeorm';
-import type { TransactionOutcome } from '../../core/transaction.js';
+import { NotInTransactionError, type TransactionOutcome } from '../../core/transaction.js';
 import { dialectOf } from '../sql/dialect.js';
 import { wasRefused } from '../sql/failure.js';
+import { History, isolationIn } from './history.js';
 import { runHooks, type Task } from './hook-scopes.js';
 import { controlOf, type Control } from './statement.js';
 import { TrackedTransaction, TransactionAbortedError } from './tracked-transaction.js';
@@ -20,6 +21,9 @@ export class RunnerWatch {
   borrowed = false;
 
   private due: Task[] = [];
+  /** MySQL sets a transaction's level before it begins. */
+  private nextIsolation?: string;
+  private cleaning?: Promise<void>;
   private readonly raw: (statement: string) => Promise<unknown>;
 
   constructor(
@@ -29,7 +33,7 @@ export class RunnerWatch {
     const query = runner.query.bind(runner) as (...args: unknown[]) => Promise<unknown>;
     this.raw = query;
     runner.query = ((statement: string, ...rest: unknown[]) =>
-      this.onStatement(controlOf(statement), () => query(statement, ...rest))) as QueryRunner['query'];
+      this.onStatement(statement, () => query(statement, ...rest))) as QueryRunner['query'];
 
     // Hooks run after these return, when TypeORM too knows that the transaction is over.
     for (const method of ['commitTransaction', 'rollbackTransaction'] as const) {
@@ -39,22 +43,45 @@ export class RunnerWatch {
 
     const release = runner.release.bind(runner);
     runner.release = async () => {
-      if (this.current?.isUsed) await this.abandon();
+      if (this.current?.isUsed) await this.abandon(this.current);
+      if (this.cleaning) await this.cleaning;
       await release().finally(() => this.runDueHooks());
     };
   }
 
-  private onStatement(control: Control, send: Send): Promise<unknown> {
+  private onStatement(statement: string, send: Send): Promise<unknown> {
+    const control = controlOf(statement);
     const transaction = this.current;
-    if (!transaction) return control.kind === 'begin' ? this.begin(send) : send();
+    if (!transaction) {
+      if (control.kind === 'begin') return this.begin(statement, send);
+      this.nextIsolation = isolationIn(statement);
+      return send();
+    }
+    if (control.kind === 'rollback') transaction.ending = true;
+    if (transaction.interposed)
+      return transaction.interposed.then(() => this.resume(transaction, statement, send));
     if (control.kind === 'commit') return this.commit(transaction, send);
     if (control.kind === 'rollback') return send().finally(() => this.end('rolledBack'));
+    transaction.history.note(statement, control);
     return this.inside(transaction, control, send);
   }
 
-  private async begin(send: Send): Promise<unknown> {
+  private resume(transaction: TrackedTransaction, statement: string, send: Send): Promise<unknown> {
+    // Outside the transaction that it was meant for, the statement would commit alone.
+    if (this.current !== transaction)
+      throw new NotInTransactionError('The transaction ended before this statement ran.');
+    return this.onStatement(statement, send);
+  }
+
+  private async begin(statement: string, send: Send): Promise<unknown> {
     const result = await send();
-    this.current = new TrackedTransaction(this.dataSource, this.runner);
+    const session = { query: this.raw, discard: () => this.discard() };
+    const history = new History(
+      statement,
+      dialectOf(this.dataSource) === 'mysql' ? this.nextIsolation : undefined,
+    );
+    this.nextIsolation = undefined;
+    this.current = new TrackedTransaction(this.dataSource, this.runner, session, history);
     return result;
   }
 
@@ -64,6 +91,7 @@ export class RunnerWatch {
       if (control.kind === 'rollbackTo') return undefined;
       throw new TransactionAbortedError(transaction.failure);
     }
+    if (transaction.veto && control.kind !== 'rollbackTo') throw transaction.veto;
     let result: unknown;
     try {
       result = await send();
@@ -98,18 +126,20 @@ export class RunnerWatch {
         await this.assertSound(transaction);
         // A step may add more steps, which this loop reaches too.
         for (const step of transaction.hooks.steps) await step();
+        transaction.ending = true;
+        await transaction.ready();
         await this.assertSound(transaction);
       } catch (error) {
-        await this.abandon();
+        await this.abandon(transaction);
         throw error;
       }
     }
     try {
       const result = await send();
-      this.end('committed');
+      await this.end('committed');
       return result;
     } catch (error) {
-      this.end(wasRefused(error) ? 'rolledBack' : 'unknown');
+      await this.end(wasRefused(error) ? 'rolledBack' : 'unknown');
       throw error;
     }
   }
@@ -128,14 +158,27 @@ export class RunnerWatch {
   }
 
   // If ROLLBACK fails, the connection is dead and the server rolls back by itself.
-  private async abandon(): Promise<void> {
+  private async abandon(transaction: TrackedTransaction): Promise<void> {
+    transaction.ending = true;
+    while (transaction.interposed) await transaction.interposed;
     await this.raw('ROLLBACK').catch(() => undefined);
-    this.end('rolledBack');
+    await this.end('rolledBack');
   }
 
-  private end(outcome: TransactionOutcome): void {
-    this.due.push(...(this.current?.hooks.complete(outcome) ?? []));
+  private async discard(): Promise<void> {
+    // A runner that was released has no connection of its own any more.
+    if (this.runner.isReleased) return;
+    const connection = (await this.runner.connect()) as { destroy?(): void; end(): Promise<void> };
+    if (connection.destroy) connection.destroy();
+    else await connection.end();
+  }
+
+  private end(outcome: TransactionOutcome): Promise<void> | undefined {
+    const transaction = this.current;
+    if (!transaction) return undefined;
     this.current = undefined;
+    this.due.push(...transaction.hooks.complete(outcome));
+    return (this.cleaning = transaction.backstop?.release());
   }
 
   private runDueHooks(): Promise<void> {

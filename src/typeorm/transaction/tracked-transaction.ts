@@ -1,7 +1,9 @@
 import { HttpStatus } from '@nestjs/common';
 import type { DataSource, QueryRunner } from 'typeorm';
 import { messageOf, RedisToolkitError } from '../../core/errors.js';
-import type { Transaction, TransactionOutcome } from '../../core/transaction.js';
+import type { DatabaseLockRequest, Transaction, TransactionOutcome } from '../../core/transaction.js';
+import { Backstop } from '../lock/backstop.js';
+import type { History } from './history.js';
 import { HookScopes, type Task } from './hook-scopes.js';
 
 /** The database had already given up the transaction, over an error that the app caught. */
@@ -14,6 +16,13 @@ export class TransactionAbortedError extends RedisToolkitError<'TRANSACTION_ABOR
   }
 }
 
+/** A transaction's connection, for the toolkit's own statements, which are not tracked. */
+export interface Session {
+  query(statement: string): Promise<unknown>;
+  /** Closes the connection, so that the server ends all that it holds and the pool does not reuse it. */
+  discard(): Promise<void>;
+}
+
 /** One outermost transaction on a TypeORM QueryRunner. */
 export class TrackedTransaction implements Transaction {
   readonly hooks = new HookScopes();
@@ -21,10 +30,19 @@ export class TrackedTransaction implements Transaction {
   failure?: unknown;
   /** MySQL has rolled it back, and would commit each further statement alone. */
   aborted = false;
+  /** It is too late to take a lock. */
+  ending = false;
+  backstop?: Backstop;
+  /** Work of the toolkit's that the app's statements must wait for. It never rejects. */
+  interposed?: Promise<void>;
+  /** Why it must not go on: it lacks a lock that its work relies on. */
+  veto?: Error;
 
   constructor(
     readonly dataSource: DataSource,
     readonly runner: QueryRunner,
+    readonly session: Session,
+    readonly history: History,
   ) {}
 
   /** A transaction that the toolkit has no part in behaves as it does in plain TypeORM. */
@@ -42,5 +60,33 @@ export class TrackedTransaction implements Transaction {
 
   afterSavepointRollback(hook: Task): void {
     this.hooks.undos.push(hook);
+  }
+
+  lock(request: DatabaseLockRequest): Promise<boolean> {
+    return this.interpose(async () => {
+      if (this.aborted) throw new TransactionAbortedError(this.failure);
+      const taken = await (this.backstop ??= new Backstop(this)).take(request);
+      if (!taken && request.orFail) throw request.orFail();
+      return taken;
+    }, request.orFail !== undefined);
+  }
+
+  /** Runs `work` alone on the connection. If it is `vital`, its failure is the transaction's. */
+  interpose<Result>(work: () => Promise<Result>, vital: boolean): Promise<Result> {
+    const result = (this.interposed ?? Promise.resolve()).then(work);
+    const done = (error?: unknown): void => {
+      if (vital && error !== undefined) {
+        this.veto ??= error instanceof RedisToolkitError ? error : new TransactionAbortedError(error);
+      }
+      if (this.interposed === interposed) this.interposed = undefined;
+    };
+    const interposed = (this.interposed = result.then(() => done(), done));
+    return result;
+  }
+
+  /** Resolves when the app's statements may run. */
+  async ready(): Promise<void> {
+    while (this.interposed) await this.interposed;
+    if (this.veto) throw this.veto;
   }
 }

@@ -1,0 +1,71 @@
+-- Takes a lock, or joins its queue. A waiter calls it again to keep its place and to collect its turn.
+--
+-- Once:  ARGV the start of every process's channel; this process's name
+-- Entry: KEYS the lock; ARGV claim id, '<lease in ms> <permits> <wait | try>'
+-- Reply: the fencing token | 'busy' | { 'waiting', ms until a lease may end }
+local batch = require('redis.batch')
+local clock = require('redis.clock')
+local fence = require('lock.fence')
+local ledger = require('lock.ledger')
+local queue = require('lock.queue')
+
+-- How long a waiter keeps its place without asking again.
+local PLACE_MS = 3000
+local MAX_WAITERS = 10000
+
+local channels, process = batch.arg(), batch.arg()
+local call, pack = redis.call, cmsgpack.pack
+local termsText, leaseText, lease, permits, waits, now
+
+local function readTerms(text)
+  local permitsText, patience
+  leaseText, permitsText, patience = string.match(text, '^(%d+) (%d+) (%a+)$')
+  termsText, lease, permits, waits = text, leaseText + 0, permitsText + 0, patience == 'wait'
+  now = clock.millis()
+end
+
+local function contend(lock, id)
+  local entry = ledger.get(lock, id)
+  if entry and entry.status == 'waiting' then
+    entry.expires = now + PLACE_MS
+    ledger.put(lock, entry)
+  end
+  local settled = queue.advance(lock, channels)
+
+  if not entry then
+    entry = { id = id, permits = permits, expires = now + PLACE_MS, process = process, lease = lease }
+    if not lock.first and queue.hasRoom(lock, permits) then
+      queue.grant(lock, entry, now + lease)
+    elseif waits and lock.waiters < MAX_WAITERS then
+      queue.join(lock, entry)
+    end
+  end
+
+  if entry.status == 'held' then
+    entry.expires = now + lease
+    ledger.put(lock, entry)
+    return entry.token
+  elseif entry.status == 'waiting' then
+    return { 'waiting', settled and math.min(lock.sweepAt - now, PLACE_MS) or 0 }
+  end
+  return 'busy'
+end
+
+return batch.each(function()
+  local key, id, terms = batch.key(), batch.arg(), batch.arg()
+  if terms ~= termsText then
+    readTerms(terms)
+  end
+
+  if call('EXISTS', key) == 0 then
+    local token = fence.next()
+    call('HSET', key, id, pack('held', permits, now + lease, now, process, token))
+    call('PEXPIRE', key, leaseText)
+    return token
+  end
+
+  local lock = ledger.open(key)
+  local reply = contend(lock, id)
+  ledger.save(lock)
+  return reply
+end, fence.save)

@@ -1,0 +1,140 @@
+-- One lock is one hash, which expires with its last entry. Each field is a list of MessagePack values.
+--
+-- <claim id>: status, permits, expires, since, process, token, lease, before, after
+--   'held' is a holder. 'waiting' is a link of the queue, between the ids `before` and `after`.
+--   'void' bars a claim that was given up, in case its request is still on its way.
+-- summary: holders, permits, waiters, first, last, sweepAt, keepUntil
+--   Absent while the lock has never had more than its one holder, and while it has only void entries.
+--
+-- `permits` is how many may hold together: 1 for an exclusive hold, and 0 for no limit. Times are Redis's, in ms.
+local clock = require('redis.clock')
+
+local SUMMARY = 'summary'
+local NEVER = 2 ^ 53
+
+local ledger = {}
+
+local function decode(id, packed)
+  local status, permits, expires, since, process, token, lease, before, after = cmsgpack.unpack(packed)
+  return {
+    id = id,
+    status = status,
+    permits = permits,
+    expires = expires,
+    since = since,
+    process = process,
+    token = token,
+    lease = lease,
+    before = before,
+    after = after,
+  }
+end
+
+local function encode(e)
+  return cmsgpack.pack(
+    e.status,
+    e.permits,
+    e.expires,
+    e.since,
+    e.process,
+    e.token,
+    e.lease,
+    e.before,
+    e.after
+  )
+end
+
+-- The entry of a claim, as this call has left it so far. It is false if there is none.
+function ledger.get(lock, id)
+  if lock.entries[id] == nil then
+    local packed = redis.call('HGET', lock.key, id)
+    lock.entries[id] = packed and decode(id, packed)
+  end
+  return lock.entries[id]
+end
+
+local function noteExpiry(lock, entry)
+  lock.keepUntil = math.max(lock.keepUntil, entry.expires)
+  -- Waiters expire when they reach the head of the queue.
+  if entry.status ~= 'waiting' then
+    lock.sweepAt = math.min(lock.sweepAt, entry.expires)
+  end
+end
+
+function ledger.put(lock, entry)
+  lock.entries[entry.id], lock.changed[entry.id] = entry, true
+  noteExpiry(lock, entry)
+end
+
+function ledger.remove(lock, id)
+  lock.entries[id], lock.changed[id] = false, true
+end
+
+-- Calls `visit` with every entry that is not a waiter's.
+function ledger.scan(lock, visit)
+  local fields = redis.call('HGETALL', lock.key)
+  local waiting, find = '^' .. cmsgpack.pack('waiting'), string.find
+  for at = 1, #fields, 2 do
+    if fields[at] ~= SUMMARY and not find(fields[at + 1], waiting) then
+      visit(decode(fields[at], fields[at + 1]))
+    end
+  end
+end
+
+local function sweep(lock)
+  lock.holders, lock.sweepAt = 0, NEVER
+  ledger.scan(lock, function(entry)
+    if entry.expires <= lock.now then
+      return ledger.remove(lock, entry.id)
+    end
+    noteExpiry(lock, entry)
+    if entry.status == 'held' then
+      lock.holders, lock.permits = lock.holders + 1, entry.permits
+    end
+  end)
+end
+
+-- Reads a lock, less the holders whose leases have ended. Nothing is written until `save`.
+function ledger.open(key)
+  local lock = { key = key, now = clock.millis(), entries = {}, changed = {} }
+  local summary = redis.call('HGET', key, SUMMARY)
+  if summary then
+    lock.holders, lock.permits, lock.waiters, lock.first, lock.last, lock.sweepAt, lock.keepUntil =
+      cmsgpack.unpack(summary)
+  else
+    lock.waiters, lock.sweepAt, lock.keepUntil = 0, 0, 0
+  end
+  if lock.sweepAt <= lock.now then
+    sweep(lock)
+  end
+  return lock
+end
+
+function ledger.save(lock)
+  local key = lock.key
+  for id in pairs(lock.changed) do
+    local entry = lock.entries[id]
+    if entry then
+      redis.call('HSET', key, id, encode(entry))
+    else
+      redis.call('HDEL', key, id)
+    end
+  end
+  if lock.holders + lock.waiters == 0 then
+    redis.call('HDEL', key, SUMMARY)
+  else
+    local summary = cmsgpack.pack(
+      lock.holders,
+      lock.permits,
+      lock.waiters,
+      lock.first,
+      lock.last,
+      lock.sweepAt,
+      lock.keepUntil
+    )
+    redis.call('HSET', key, SUMMARY, summary)
+  end
+  redis.call('PEXPIREAT', key, lock.keepUntil)
+end
+
+return ledger

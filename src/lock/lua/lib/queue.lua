@@ -1,0 +1,85 @@
+-- Who may hold a lock next: first come, first served.
+local fence = require('lock.fence')
+local ledger = require('lock.ledger')
+
+local queue = {}
+
+-- A crowd of readers or of dead waiters is worked off over several calls, so that none blocks Redis for long.
+local stepsLeft = 128
+
+-- Holders of one kind share a lock up to their number of permits. Different kinds take turns.
+function queue.hasRoom(lock, permits)
+  return lock.holders == 0 or (permits == lock.permits and (permits == 0 or lock.holders < permits))
+end
+
+function queue.grant(lock, entry, expires)
+  entry.status, entry.token, entry.since, entry.expires = 'held', fence.next(), lock.now, expires
+  entry.before, entry.after = nil, nil
+  lock.holders, lock.permits = lock.holders + 1, entry.permits
+  ledger.put(lock, entry)
+end
+
+local function link(lock, id, side, neighbour)
+  local entry = ledger.get(lock, id)
+  entry[side] = neighbour
+  ledger.put(lock, entry)
+end
+
+function queue.join(lock, entry)
+  entry.status, entry.since, entry.before = 'waiting', lock.now, lock.last
+  if lock.last then
+    link(lock, lock.last, 'after', entry.id)
+  else
+    lock.first = entry.id
+  end
+  lock.last, lock.waiters = entry.id, lock.waiters + 1
+  ledger.put(lock, entry)
+end
+
+function queue.leave(lock, entry)
+  if entry.before then
+    link(lock, entry.before, 'after', entry.after)
+  else
+    lock.first = entry.after
+  end
+  if entry.after then
+    link(lock, entry.after, 'before', entry.before)
+  else
+    lock.last = entry.before
+  end
+  lock.waiters = lock.waiters - 1
+  ledger.remove(lock, entry.id)
+end
+
+-- A waiter whose process is seen to listen gets its whole lease, and starts on the message alone. Any other
+-- may be dead, so it holds only for as long as it would have kept its place, unless it comes to ask.
+local function handOver(lock, entry, channels)
+  local client, number = string.match(entry.id, '^(.*)%.(.*)$')
+  local channel = channels .. client
+  local listens = (redis.pcall('PUBSUB', 'NUMSUB', channel)[2] or 0) > 0
+  queue.grant(lock, entry, listens and lock.now + entry.lease or entry.expires)
+  -- Where an ACL denies the channel, waiters poll.
+  redis.pcall('PUBLISH', channel, listens and string.format('%s %.0f', number, entry.token) or number)
+end
+
+-- Admits waiters from the head while there is room, and drops the dead. Returns false if it stopped early.
+function queue.advance(lock, channels)
+  while lock.first do
+    local entry = ledger.get(lock, lock.first)
+    local alive = entry.expires > lock.now
+    if alive and not queue.hasRoom(lock, entry.permits) then
+      break
+    end
+    queue.leave(lock, entry)
+    if alive then
+      handOver(lock, entry, channels)
+    end
+    stepsLeft = stepsLeft - 1
+    if stepsLeft <= 0 then
+      return not lock.first
+    end
+  end
+  return true
+end
+
+return queue

@@ -1,0 +1,132 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Inject, Injectable } from '@nestjs/common';
+import { InvalidArgumentError } from '../core/errors.js';
+import { idText, type Id } from '../core/id.js';
+import { Lifecycle } from '../core/lifecycle.js';
+import { quote } from '../core/quote.js';
+import { Transactions } from '../core/transaction.js';
+import { RedisLayer } from '../redis/redis-layer.js';
+import { Claims } from './claims.js';
+import { Holds } from './holds.js';
+import { LockHandle } from './lock-handle.js';
+import { LockRequest } from './lock-request.js';
+import { LockScripts } from './lock-scripts.js';
+import type { Lock, LockKeys, LockOptions, LockStatus } from './lock.types.js';
+import { IMPATIENT, termsOf, WAITING, type Terms } from './terms.js';
+import { Ties } from './ties.js';
+
+// How long shutdown waits for a running `withLock`, and for a bare handle, which may just have been forgotten.
+const WORK_GRACE_MS = 5000;
+const HANDLE_GRACE_MS = 1000;
+
+/** Fair, reentrant locks that all processes of an app share. */
+@Injectable()
+export class RedisLocks {
+  private readonly chain = new AsyncLocalStorage<LockHandle | undefined>();
+  private readonly scripts: LockScripts;
+  private readonly claims: Claims;
+  private readonly holds: Holds;
+  private readonly ties: Ties;
+  private running = 0;
+
+  constructor(
+    @Inject(RedisLayer) redis: RedisLayer,
+    @Inject(Transactions) transactions: Transactions,
+    @Inject(Lifecycle) lifecycle: Lifecycle,
+  ) {
+    this.scripts = new LockScripts(redis);
+    this.claims = new Claims(redis, this.scripts);
+    this.holds = new Holds(this.claims);
+    this.ties = new Ties(transactions, this.claims, this.holds);
+    lifecycle.onShutdown('drain', () => this.drain());
+    lifecycle.onShutdown('release', () => this.claims.close().finally(() => this.chain.disable()));
+  }
+
+  /**
+   * Runs `work` under the lock; calls that it makes re-enter. Rejects with `LOCK_BUSY` if the wait ends first,
+   * with the error of `work` if it throws, and with `LOCK_LOST` if it returns after the lock was lost.
+   */
+  async withLock<Result>(
+    keys: LockKeys,
+    work: (lock: Lock) => Result | PromiseLike<Result>,
+    options?: LockOptions,
+  ): Promise<Result> {
+    if (typeof work !== 'function')
+      throw new InvalidArgumentError(`work must be a function; got ${quote(work)}`);
+    const request = requestOf(keys, options, WAITING);
+    let lock: LockHandle | null | undefined;
+    let result: Result;
+    this.running++;
+    try {
+      lock = await this.take(request, options, true);
+      if (!lock) throw request.busy();
+      result = await this.chain.run(lock, work, lock);
+    } finally {
+      this.running--;
+      await lock?.end();
+    }
+    lock.assertKept();
+    return result;
+  }
+
+  /** Takes the lock, or rejects with `LOCK_BUSY` when the wait ends. */
+  async acquire(keys: LockKeys, options?: LockOptions): Promise<Lock> {
+    const request = requestOf(keys, options, WAITING);
+    const lock = await this.take(request, options, false);
+    if (!lock) throw request.busy();
+    return lock;
+  }
+
+  /** As `acquire`, but resolves to null when the lock is busy, and waits only if given a `wait`. */
+  async tryAcquire(keys: LockKeys, options?: LockOptions): Promise<Lock | null> {
+    return await this.take(requestOf(keys, options, IMPATIENT), options, false);
+  }
+
+  /** Runs `work` as an owner of its own, so that it waits for the caller's locks instead of re-entering them. */
+  detached<Result>(work: () => Result): Result {
+    return this.chain.run(undefined, work);
+  }
+
+  /** Who holds a key, since when, and how many wait for it. */
+  async inspect(key: Id): Promise<LockStatus> {
+    return await this.scripts.inspect(idText(key, 'key'));
+  }
+
+  private async take(
+    request: LockRequest,
+    options: LockOptions | undefined,
+    forCallback: boolean,
+  ): Promise<LockHandle | null> {
+    const outer = this.ownerOf(options)?.living;
+    const tie = options?.tx === undefined ? undefined : this.ties.of(options.tx);
+    if (tie) {
+      const kept = await tie.take(request, outer);
+      // A callback gets holds of its own inside the transaction's, so that siblings take turns.
+      if (!kept || !forCallback) return kept && new LockHandle(this.ties, request, kept, outer, true);
+    }
+    const holds = await this.holds.takeAll(request.keys, request, tie?.around(outer) ?? outer);
+    return holds && new LockHandle(this.ties, request, holds, outer);
+  }
+
+  private ownerOf(options?: LockOptions): LockHandle | undefined {
+    const owner = options?.owner;
+    if (owner === undefined) return this.chain.getStore();
+    if (owner instanceof LockHandle && owner.ties === this.ties) return owner;
+    throw new InvalidArgumentError(`owner must be a lock that this app took; got ${quote(owner)}`);
+  }
+
+  private async drain(): Promise<void> {
+    const start = performance.now();
+    const graceMs = (): number => (this.running > 0 ? WORK_GRACE_MS : HANDLE_GRACE_MS);
+    while (!this.claims.isIdle && performance.now() - start < graceMs()) await sleep(10);
+  }
+}
+
+function requestOf(keys: LockKeys, options: LockOptions | undefined, defaults: Terms): LockRequest {
+  return new LockRequest(
+    keys,
+    options === undefined ? defaults : termsOf(options, defaults),
+    options?.signal,
+  );
+}

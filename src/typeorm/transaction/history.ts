@@ -1,0 +1,41 @@
+import type { Control } from './statement.js';
+
+const CHARACTERISTIC = /^\s*SET\s+TRANSACTION\s/i;
+const LEVEL = /^\s*(?:SET|START|BEGIN)\s+(?:TRANSACTION\s+)?ISOLATION\s+LEVEL\s+(SERIALIZABLE|\w+\s+\w+)/i;
+const SETTING = /^\s*(?:SET|RESET|SHOW)\s(?![^]*(?:\bSELECT\b|\bSNAPSHOT\b|;\s*\S))/i;
+
+/** The isolation level that a statement sets for one transaction, if it does. */
+export function isolationIn(statement: string): string | undefined {
+  return LEVEL.exec(statement)?.[1];
+}
+
+/** What a transaction has run, as far as its snapshot depends on it. */
+export class History {
+  /** When it sent its first statement that may have fixed a snapshot, by `performance.now()`. */
+  firstStatementAt = Infinity;
+  /** The `SET TRANSACTION` statements before that. */
+  readonly characteristics: string[] = [];
+  /** The other settings and the savepoints before that. Running them again rebuilds the transaction. */
+  readonly preamble: string[] = [];
+
+  constructor(
+    begin: string,
+    /** Unknown when the session's default applies. */
+    public isolation?: string,
+  ) {
+    this.isolation = isolationIn(begin) ?? isolation;
+    if (/CONSISTENT\s+SNAPSHOT/i.test(begin)) this.firstStatementAt = performance.now();
+  }
+
+  note(statement: string, control: Control): void {
+    if (this.firstStatementAt !== Infinity) return;
+    if (control.kind === 'other' && !SETTING.test(statement)) {
+      this.firstStatementAt = performance.now();
+    } else if (CHARACTERISTIC.test(statement)) {
+      this.characteristics.push(statement);
+      this.isolation = isolationIn(statement) ?? this.isolation;
+    } else {
+      this.preamble.push(statement);
+    }
+  }
+}
