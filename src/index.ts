@@ -18,6 +18,8 @@ export {
 export { NotInTransactionError, TRANSACTION_ADAPTER } from './core/transaction.js';
 export type { Transaction, TransactionAdapter, TransactionOutcome, Tx } from './core/transaction.js';
 
+export type { CheckName } from './diagnostics/checks/finding.js';
+
 export * from './cache/index.js';
 export * from './counter/index.js';
 export * from './inventory/index.js';

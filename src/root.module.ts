@@ -7,6 +7,7 @@ import { checkOptions } from './core/options.js';
 import { Transactions } from './core/transaction.js';
 import { CacheModule } from './cache/cache.module.js';
 import { CounterModule } from './counter/counter.module.js';
+import { StartupChecks } from './diagnostics/startup-checks.js';
 import { findHostClient } from './host-client.js';
 import { InventoryModule } from './inventory/inventory.module.js';
 import { LockModule } from './lock/lock.module.js';
@@ -16,18 +17,14 @@ import { SerialModule } from './serial/serial.module.js';
 import { RedisToolkitSchema, type RedisToolkitAsyncOptions } from './toolkit.options.js';
 
 const OPTIONS = Symbol.for('nestjs-redis-toolkit:options');
+const SETTINGS = Symbol.for('nestjs-redis-toolkit:settings');
 const FEATURES = [SerialModule, LockModule, RateLimitModule, CounterModule, CacheModule, InventoryModule];
 
 async function createRedisLayer(
-  options: unknown,
+  { prefix, redis, clientName, timeout }: RedisToolkitSchema,
   lifecycle: Lifecycle,
   moduleRef: ModuleRef,
 ): Promise<RedisLayer> {
-  const { prefix, redis, clientName, timeout } = checkOptions(
-    RedisToolkitSchema,
-    options,
-    'RedisToolkitModule',
-  );
   if (redis !== undefined && clientName !== undefined) {
     throw new InvalidOptionsError('RedisToolkitModule: pass either redis or clientName, not both');
   }
@@ -42,7 +39,18 @@ async function createRedisLayer(
   providers: [
     Lifecycle,
     Transactions,
-    { provide: RedisLayer, useFactory: createRedisLayer, inject: [OPTIONS, Lifecycle, ModuleRef] },
+    {
+      provide: SETTINGS,
+      useFactory: (options: unknown) => checkOptions(RedisToolkitSchema, options, 'RedisToolkitModule'),
+      inject: [OPTIONS],
+    },
+    { provide: RedisLayer, useFactory: createRedisLayer, inject: [SETTINGS, Lifecycle, ModuleRef] },
+    {
+      provide: StartupChecks,
+      useFactory: ({ skipChecks }: RedisToolkitSchema, redis: RedisLayer, lifecycle: Lifecycle) =>
+        new StartupChecks(redis, lifecycle, skipChecks),
+      inject: [SETTINGS, RedisLayer, Lifecycle],
+    },
   ],
   exports: [Lifecycle, Transactions, RedisLayer, ...FEATURES],
 })

@@ -2,6 +2,7 @@ import type { FactoryProvider, ModuleMetadata } from '@nestjs/common';
 import { IsOptional, Matches } from 'class-validator';
 import type { Duration } from './core/duration.js';
 import { Is, IsDuration } from './core/options.js';
+import { CHECK_NAMES, type CheckName } from './diagnostics/checks/finding.js';
 import type { RedisSource } from './redis/clients.js';
 
 /** Options of `RedisToolkitModule.forRoot`. */
@@ -17,6 +18,8 @@ export interface RedisToolkitOptions {
   clientName?: string | symbol;
   /** Bounds each exchange with Redis. Default `'1s'`. */
   timeout?: Duration;
+  /** Start-up checks not to warn about, or `true` to run none. Default: all are run. */
+  skipChecks?: boolean | readonly CheckName[];
 }
 
 /** Options of `RedisToolkitModule.forRootAsync`. */
@@ -28,6 +31,12 @@ export interface RedisToolkitAsyncOptions
 function isRedisSource(value: unknown): boolean {
   if (typeof value === 'string') return /^rediss?:\/\//.test(value) && URL.canParse(value);
   return typeof value === 'object' && value !== null && 'isCluster' in value && 'duplicate' in value;
+}
+
+function isCheckList(value: unknown): boolean {
+  return Array.isArray(value)
+    ? value.every((name: CheckName) => CHECK_NAMES.includes(name))
+    : typeof value === 'boolean';
 }
 
 export class RedisToolkitSchema {
@@ -46,4 +55,7 @@ export class RedisToolkitSchema {
 
   @IsDuration({ min: '10ms', max: '1m' })
   timeout: Duration = '1s';
+
+  @Is(`true, false or a list out of ${CHECK_NAMES.join(', ')}`, isCheckList)
+  skipChecks: boolean | readonly CheckName[] = false;
 }

@@ -1,12 +1,10 @@
-import { channel } from 'node:diagnostics_channel';
-import { ScriptFailedError } from '../core/errors.js';
+import { OutcomeUnknownError, ScriptFailedError } from '../core/errors.js';
+import { batchEnded, batchSent, outcomeUnknown, scriptCalled } from './redis.events.js';
 import type { Route } from './route.js';
 import type { Command, Request } from './script.js';
 
 // Small enough that Node builds the next batch while Redis runs this one.
 const BATCH_SIZE = 32;
-
-const batches = channel('nestjs-redis-toolkit:batch');
 
 /** One kind of call: its script, how a call becomes keys and arguments, and what the reply means. */
 export interface Operation<Call, Result, Reply> extends Command {
@@ -56,6 +54,7 @@ export class Batcher<Call, Result, Reply = unknown> {
     const entry = this.entryFor(batch, call);
     entry.calls.push(call);
     const result = new Promise<Result>((resolve, reject) => entry.waiters.push({ resolve, reject }));
+    if (scriptCalled.channel.hasSubscribers) scriptCalled({ script: this.operation.script.name, result });
     batch.weight += this.operation.weigh?.(call) ?? 1;
     if (batch.weight >= this.batchSize) void this.flush(index);
     return result;
@@ -92,14 +91,18 @@ export class Batcher<Call, Result, Reply = unknown> {
   private async flush(index: number): Promise<void> {
     const { entries } = this.open[index]!;
     this.open[index] = undefined;
+    const began = batchEnded.channel.hasSubscribers ? performance.now() : 0;
     try {
       const request: Request = { keys: [], args: [] };
       this.operation.preamble?.(request);
       for (const { calls } of entries) this.operation.encode(calls[0]!, request, calls);
-      if (batches.hasSubscribers) this.announce(entries);
+      if (batchSent.channel.hasSubscribers) batchSent(this.describe(entries));
       const replies = await this.routes[index]!.send(this.operation, request, entries.length);
       for (let at = 0; at < entries.length; at++) this.settle(entries[at]!, replies[at]);
+      if (began) batchEnded({ ...this.describe(entries), millis: performance.now() - began });
     } catch (error) {
+      if (began) batchEnded({ ...this.describe(entries), millis: performance.now() - began, error });
+      if (error instanceof OutcomeUnknownError) outcomeUnknown(this.describe(entries));
       for (const { waiters } of entries) for (const { reject } of waiters) reject(error);
     }
   }
@@ -116,8 +119,8 @@ export class Batcher<Call, Result, Reply = unknown> {
     }
   }
 
-  private announce(entries: Entry<Call, Result>[]): void {
+  private describe(entries: Entry<Call, Result>[]): { script: string; calls: number } {
     const calls = entries.reduce((sum, entry) => sum + entry.calls.length, 0);
-    batches.publish({ script: this.operation.script.name, calls });
+    return { script: this.operation.script.name, calls };
   }
 }

@@ -1,6 +1,9 @@
 import { randomBytes } from 'node:crypto';
 import type { Redis } from 'ioredis';
+import { scrubbed } from '../core/credentials.js';
 import { createClient, createSideClient, isCluster, type Client, type RedisSource } from './clients.js';
+import type { Deadlines } from './deadlines.js';
+import { mastersOf, type Inspector } from './inspector.js';
 import type { Argument } from './script.js';
 
 /** Our own connection to a server, a Sentinel group or a Cluster. It opens on first use. */
@@ -22,8 +25,8 @@ export class Connection {
       this.session = `${this.clientId}.${++sessions}`;
       this.lastError = undefined;
     };
-    const remember = (error: unknown): void => {
-      this.lastError = error;
+    const remember = (error: Error): void => {
+      this.lastError = scrubbed(error);
     };
     for (const event of ['ready', '+node', '-node']) this.client.on(event, renew);
     for (const event of ['error', 'node error']) this.client.on(event, remember);
@@ -57,6 +60,11 @@ export class Connection {
   /** A connection for commands that block or subscribe. The caller connects and closes it. */
   side(key: string): Redis {
     return createSideClient(this.client, key).on('error', () => undefined);
+  }
+
+  /** The present masters, or none while the connection is down. */
+  masters(deadlines: Deadlines): Inspector[] {
+    return this.ensureReady() ? mastersOf(this.client, deadlines) : [];
   }
 
   close(): void {

@@ -7,6 +7,7 @@ import { Batcher, type Operation } from './batcher.js';
 import { keyPrefixOf, type RedisSource } from './clients.js';
 import { Connection } from './connection.js';
 import { Deadlines } from './deadlines.js';
+import type { Inspector } from './inspector.js';
 import { channelName, KeySpace, LANES } from './keys.js';
 import { PROBE } from './lua/generated.js';
 import { infoDenied, outageBegan, outageEnded } from './redis.events.js';
@@ -23,8 +24,9 @@ export interface RedisLayerOptions {
 /** All that a feature needs of Redis: names for its keys, batched scripts and pub/sub. */
 export class RedisLayer implements OnModuleInit {
   readonly timeoutMs: number;
+  /** Starts every key and channel. It includes the client's `keyPrefix`. */
+  readonly prefix: string;
 
-  private readonly prefix: string;
   private readonly connection: Connection;
   private readonly routes: Route[];
   private readonly subscriber: Subscriber;
@@ -109,6 +111,11 @@ export class RedisLayer implements OnModuleInit {
 
   listen(channel: string, listener: Listener): void {
     this.subscriber.listen(channel, listener);
+  }
+
+  /** For checks: the present masters, or none while the connection is down. */
+  masters(): Inspector[] {
+    return this.connection.masters(new Deadlines(this.timeoutMs));
   }
 
   private readonly onRouteChange = (cause?: unknown): void => {

@@ -1,0 +1,1 @@
+export { RedisToolkitHealthIndicator, type HealthCheckOptions } from './health-indicator.js';
