@@ -1,5 +1,6 @@
 import type { Installed } from './programs.js';
 import { redisProgram, RedisServer } from './redis.js';
+import { clientOptions, type Security } from './security.js';
 import { freePort } from './server-process.js';
 import { isInSync, isMaster, QUICK_SYNC, until, type Address, type Topology } from './topology.js';
 
@@ -14,14 +15,18 @@ const idOf = (server: RedisServer): Promise<string> => server.command('CLUSTER',
 export class RedisCluster implements Topology {
   readonly address: Address;
 
-  private constructor(readonly servers: RedisServer[]) {
-    this.address = { options: {}, cluster: servers.map(({ port }) => port) };
+  private constructor(
+    readonly servers: RedisServer[],
+    security: Security,
+  ) {
+    this.address = { options: clientOptions(security), cluster: servers.map(({ port }) => port) };
   }
 
   static async start({
     replicas = false,
     program = redisProgram(),
-  }: { replicas?: boolean; program?: Installed } = {}): Promise<RedisCluster> {
+    security = {},
+  }: { replicas?: boolean; program?: Installed; security?: Security } = {}): Promise<RedisCluster> {
     const servers: RedisServer[] = [];
     const buses: number[] = [];
     while (servers.length < MASTERS * (replicas ? 2 : 1)) {
@@ -34,7 +39,7 @@ export class RedisCluster implements Topology {
         '--cluster-node-timeout',
         '2000',
       ];
-      servers.push(await RedisServer.start([...settings, ...QUICK_SYNC], program));
+      servers.push(await RedisServer.start([...settings, ...QUICK_SYNC], program, security));
     }
     for (const [at, server] of servers.entries()) {
       await server.command('CLUSTER', 'SET-CONFIG-EPOCH', at + 1);
@@ -53,19 +58,26 @@ export class RedisCluster implements Topology {
         async () => (await replica.command('CLUSTER', 'REPLICATE', master)) === 'OK',
       );
     }
-    const cluster = new RedisCluster(servers);
+    const cluster = new RedisCluster(servers, security);
     await cluster.settle();
     return cluster;
   }
 
-  /** Waits until every node serves, and every replica is in sync. */
   async settle(): Promise<void> {
     for (const server of this.servers) {
       await until('the Cluster is up', async () => {
         const info = (await server.command('CLUSTER', 'INFO')) as string;
-        return info.includes('cluster_state:ok') && ((await isMaster(server)) || isInSync(server));
+        const suspects = ((await server.command('CLUSTER', 'NODES')) as string).includes(',fail');
+        return (
+          info.includes('cluster_state:ok') && !suspects && ((await isMaster(server)) || isInSync(server))
+        );
       });
     }
+  }
+
+  async masters(): Promise<RedisServer[]> {
+    const roles = await Promise.all(this.servers.map(isMaster));
+    return this.servers.filter((_, at) => roles[at]);
   }
 
   async masterOf(slot: number): Promise<RedisServer> {
@@ -77,8 +89,7 @@ export class RedisCluster implements Topology {
   /** Starts to move a slot to another master, with half of its keys. The returned function finishes. */
   async beginMove(slot: number): Promise<() => Promise<void>> {
     const from = await this.masterOf(slot);
-    const masters: RedisServer[] = [];
-    for (const server of this.servers) if (server !== from && (await isMaster(server))) masters.push(server);
+    const masters = (await this.masters()).filter((server) => server !== from);
     const to = masters[0]!;
     await to.command('CLUSTER', 'SETSLOT', slot, 'IMPORTING', await idOf(from));
     await from.command('CLUSTER', 'SETSLOT', slot, 'MIGRATING', await idOf(to));

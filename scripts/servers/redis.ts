@@ -1,7 +1,9 @@
 import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Redis } from 'ioredis';
+import { provideFromConda } from './conda.js';
 import { provide, type Installed } from './programs.js';
+import { clientOptions, listenSettings, type Security } from './security.js';
 import { freePort, ServerProcess, type Server } from './server-process.js';
 
 const REDIS = {
@@ -12,6 +14,10 @@ const REDIS = {
 };
 
 export const redisProgram = (): Installed => provide(REDIS);
+export const redis8Program = (): Installed =>
+  provideFromConda({ binary: 'redis-server', conda: 'redis-server=8', folder: 'redis-8' });
+export const valkeyProgram = (): Installed =>
+  provideFromConda({ binary: 'valkey-server', conda: 'valkey-server', folder: 'valkey' });
 
 /** A private Redis, which may be killed, frozen and rolled back. */
 export class RedisServer implements Server {
@@ -22,23 +28,26 @@ export class RedisServer implements Server {
     readonly port: number,
     private readonly settings: string[],
     private readonly process: ServerProcess,
+    private readonly security: Security,
   ) {
     this.dump = join(process.folder, 'dump.rdb');
     this.url = `redis://127.0.0.1:${port}`;
   }
 
-  static async start(settings: string[] = [], program = redisProgram()): Promise<RedisServer> {
-    const server = new RedisServer(await freePort(), settings, new ServerProcess(program));
+  static async start(
+    settings: string[] = [],
+    program = redisProgram(),
+    security: Security = {},
+  ): Promise<RedisServer> {
+    const server = new RedisServer(await freePort(), settings, new ServerProcess(program), security);
     await server.restart();
     return server;
   }
 
   /** Runs one command on a connection of its own. */
   async command(name: string, ...args: (string | number)[]): Promise<unknown> {
-    const client = new Redis(this.url, { retryStrategy: null, enableReadyCheck: false }).on(
-      'error',
-      () => undefined,
-    );
+    const options = { ...clientOptions(this.security), retryStrategy: null, enableReadyCheck: false };
+    const client = new Redis(this.url, options).on('error', () => undefined);
     return client.call(name, ...args).finally(() => client.disconnect());
   }
 
@@ -52,7 +61,9 @@ export class RedisServer implements Server {
     await this.kill();
     rmSync(this.dump, { force: true });
     if (snapshot) writeFileSync(this.dump, snapshot);
-    const args = ['--port', String(this.port), '--bind', '127.0.0.1', '--save', '', ...this.settings];
+    const listen = listenSettings(this.security, this.port, this.process.folder);
+    const args = listen.flatMap(([name, value]) => [`--${name}`, value]);
+    args.push('--masterauth', this.security.password ?? '', '--save', '', ...this.settings);
     await this.process.start(args, /Ready to accept connections/);
   }
 

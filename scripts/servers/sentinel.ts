@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { Redis } from 'ioredis';
 import type { Installed } from './programs.js';
 import { redisProgram, RedisServer } from './redis.js';
+import { clientOptions, listenSettings, type Security } from './security.js';
 import { freePort, ServerProcess } from './server-process.js';
 import { isInSync, isMaster, QUICK_SYNC, until, type Address, type Topology } from './topology.js';
 
@@ -16,14 +17,23 @@ export class SentinelGroup implements Topology {
     readonly servers: RedisServer[],
     private readonly sentinel: ServerProcess,
     private readonly port: number,
+    private readonly security: Security,
   ) {
-    this.address = { options: { sentinels: [{ host: '127.0.0.1', port }], name: NAME } };
+    const { password, tls } = clientOptions(security);
+    const toSentinel = {
+      sentinelPassword: password,
+      sentinelTLS: tls,
+      enableTLSForSentinelMode: Boolean(tls),
+    };
+    this.address = {
+      options: { sentinels: [{ host: '127.0.0.1', port }], name: NAME, password, tls, ...toSentinel },
+    };
   }
 
-  static async start(program: Installed = redisProgram()): Promise<SentinelGroup> {
+  static async start(program: Installed = redisProgram(), security: Security = {}): Promise<SentinelGroup> {
     const [master, replica] = [
-      await RedisServer.start(QUICK_SYNC, program),
-      await RedisServer.start(QUICK_SYNC, program),
+      await RedisServer.start(QUICK_SYNC, program, security),
+      await RedisServer.start(QUICK_SYNC, program, security),
     ];
     await replica.command('REPLICAOF', '127.0.0.1', master.port);
     await until('the replica is in sync', () => isInSync(replica));
@@ -34,21 +44,24 @@ export class SentinelGroup implements Topology {
       `monitor ${NAME} 127.0.0.1 ${master.port} 1`,
       `down-after-milliseconds ${NAME} 2000`,
       `failover-timeout ${NAME} 2000`,
+      ...(security.password ? [`auth-pass ${NAME} ${security.password}`] : []),
     ];
-    writeFileSync(
-      file,
-      [`port ${port}`, 'bind 127.0.0.1', ...settings.map((line) => `sentinel ${line}`), ''].join('\n'),
-    );
+    const listen = listenSettings(security, port, sentinel.folder).map((setting) => setting.join(' '));
+    writeFileSync(file, [...listen, ...settings.map((line) => `sentinel ${line}`), ''].join('\n'));
     // Sentinel rewrites the file, and may run as another user. Its folder is private.
     chmodSync(file, 0o666);
     await sentinel.start([file, '--sentinel'], /\+slave/);
-    return new SentinelGroup([master, replica], sentinel, port);
+    return new SentinelGroup([master, replica], sentinel, port, security);
   }
 
   /** The server that Sentinel now gives to clients. */
   async master(): Promise<RedisServer> {
     const [, port] = (await this.command('GET-MASTER-ADDR-BY-NAME', NAME)) as string[];
     return this.servers.find((server) => server.port === Number(port))!;
+  }
+
+  async masters(): Promise<RedisServer[]> {
+    return [await this.master()];
   }
 
   /** Promotes the replica. The old master goes on taking writes until Sentinel demotes it, seconds later. */
@@ -69,6 +82,10 @@ export class SentinelGroup implements Topology {
 
   /** Makes the other server a replica of the master, without waiting for Sentinel to. */
   async settle(): Promise<void> {
+    await until('Sentinel is at rest', async () => {
+      const fields = (await this.command('MASTER', NAME)) as string[];
+      return fields[fields.indexOf('flags') + 1] === 'master';
+    });
     const master = await this.master();
     const other = this.servers.find((server) => server !== master)!;
     await other.command('REPLICAOF', '127.0.0.1', master.port);
@@ -87,7 +104,11 @@ export class SentinelGroup implements Topology {
   }
 
   private command(...args: string[]): Promise<unknown> {
-    const client = new Redis(this.port, '127.0.0.1', { enableReadyCheck: false, protocol: 2 });
+    const client = new Redis(this.port, '127.0.0.1', {
+      ...clientOptions(this.security),
+      enableReadyCheck: false,
+      protocol: 2,
+    });
     return client.call('SENTINEL', ...args).finally(() => client.disconnect());
   }
 }

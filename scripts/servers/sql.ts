@@ -1,5 +1,6 @@
 import { realpathSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { provideFromConda } from './conda.js';
 import { provide } from './programs.js';
 import { freePort, ServerProcess, type Server } from './server-process.js';
 
@@ -10,8 +11,24 @@ const MARIADB = {
   conda: 'mariadb',
   variable: 'MARIADB_URL',
 };
+const MYSQL = { binary: 'mysqld', conda: 'mysql-server=8', folder: 'mysql-8' };
 
-export async function startPostgres(): Promise<Server> {
+/** A private SQL server. */
+export interface SqlServer extends Server {
+  /** Ends the server with no clean shutdown, and starts it again on its files. */
+  restart(): Promise<void>;
+}
+
+async function launch(server: ServerProcess, url: string, args: string[], ready: RegExp): Promise<SqlServer> {
+  const restart = async (): Promise<void> => {
+    await server.kill();
+    await server.start(args, ready);
+  };
+  await restart();
+  return { url, restart, stop: () => server.stop() };
+}
+
+export async function startPostgres(): Promise<SqlServer> {
   const program = provide(POSTGRES);
   const server = new ServerProcess(program, 'SIGQUIT');
   const initdb = join(dirname(realpathSync(program.path)), 'initdb');
@@ -32,25 +49,35 @@ export async function startPostgres(): Promise<Server> {
     'max_connections=500',
     `port=${port}`,
   ];
-  await server.start(
-    ['-D', 'data', ...settings.flatMap((setting) => ['-c', setting])],
+  const args = ['-D', 'data', ...settings.flatMap((setting) => ['-c', setting])];
+  return launch(
+    server,
+    `postgres://postgres@127.0.0.1:${port}/postgres`,
+    args,
     /ready to accept connections/,
   );
-  return { url: `postgres://postgres@127.0.0.1:${port}/postgres`, stop: () => server.stop() };
 }
 
-export async function startMariaDb(): Promise<Server> {
+export function startMariaDb(): Promise<SqlServer> {
   const server = new ServerProcess(provide(MARIADB));
   server.prepare('mkdir', ['-p', 'data/app']);
-  const port = await freePort();
   // With no grant tables there is nothing to install first.
+  return launchMysqlFamily(server, 'app', ['skip-grant-tables']);
+}
+
+export function startMySql(): Promise<SqlServer> {
+  const program = provideFromConda(MYSQL);
+  const server = new ServerProcess(program);
+  server.prepare(program.path, ['--no-defaults', '--initialize-insecure', `--datadir=${server.folder}/data`]);
+  return launchMysqlFamily(server, 'mysql', ['mysqlx=OFF', 'skip-log-bin']);
+}
+
+async function launchMysqlFamily(server: ServerProcess, database: string, own: string[]): Promise<SqlServer> {
+  const port = await freePort();
   const settings = [
-    ...['no-defaults', 'skip-grant-tables', 'bind-address=127.0.0.1', `port=${port}`, 'max-connections=500'],
+    ...['no-defaults', 'bind-address=127.0.0.1', `port=${port}`, 'max-connections=500', ...own],
     ...[`datadir=${server.folder}/data`, `socket=${server.folder}/socket`, 'character-set-server=utf8mb4'],
   ];
-  await server.start(
-    settings.map((setting) => `--${setting}`),
-    /ready for connections/,
-  );
-  return { url: `mysql://root@127.0.0.1:${port}/app`, stop: () => server.stop() };
+  const args = settings.map((setting) => `--${setting}`);
+  return launch(server, `mysql://root@127.0.0.1:${port}/${database}`, args, /ready for connections/);
 }
