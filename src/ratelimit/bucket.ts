@@ -74,7 +74,7 @@ export class Bucket {
     if (this.lastRule && this.lastRule.limit === limit && this.lastRule.cost === cost) return this.lastRule;
     if (!isAmount(limit)) throw new InvalidArgumentError(`limit must be ${AMOUNT}; got ${quote(limit)}`);
     if (!isAmount(cost)) throw new InvalidArgumentError(`cost must be ${AMOUNT}; got ${quote(cost)}`);
-    const json = JSON.stringify([this.options.algorithm, limit, this.windowMs, cost, this.blockMs]);
+    const json = JSON.stringify([this.options.algorithm, limit, `${this.windowMs}`, `${cost}`, this.blockMs]);
     return (this.lastRule = { bucket: this, limit, cost, json });
   }
 }

@@ -49,7 +49,8 @@ export class Buckets {
     for (const name in given) if (!OPTION_NAMES.has(name)) return this.check(given);
     if (this.last && isSameBucket(this.last.given, given)) return this.last.bucket;
     const { window, algorithm, block, onOutage, bucket: name } = given;
-    const text = JSON.stringify([window, algorithm, block, onOutage, name]);
+    // The name is last and has a mark of its own, since it may be any text.
+    const text = [window, algorithm, block, onOutage, typeof name, name].join();
     let bucket = this.checked.get(text);
     if (!bucket) this.checked.set(text, (bucket = this.check(given)));
     this.last = { given: { window, algorithm, block, onOutage, bucket: name }, bucket };

@@ -85,7 +85,10 @@ export class Counts {
 
   private async refund(held: Verdict): Promise<void> {
     if (held.mark === undefined) return;
-    if (held.result.degraded) return this.local.refund(held);
+    if (held.result.degraded) {
+      this.local.refund(held);
+      return;
+    }
     await this.redis.refund(held).catch((error: unknown) => {
       if (!isOutage(error)) backgroundFailed({ task: 'Refunding a rate limit', error });
     });

@@ -1,3 +1,4 @@
+import { ScriptFailedError } from '../core/errors.js';
 import type { Batcher } from '../redis/batcher.js';
 import type { RedisLayer } from '../redis/redis-layer.js';
 import type { Effect, Request } from '../redis/script.js';
@@ -9,12 +10,12 @@ import { resultOf, type Verdict } from './verdict.js';
 export type Mode = 'look' | 'take' | 'hold';
 
 type Outcome = [remaining: number, resetMs: number, waitMs: number, mark?: number];
-type Reply = number | Outcome[];
+type Reply = number | Outcome[] | Error;
 type Charges = readonly Charge[];
 
 /** The counts in Redis. */
 export class RedisCounts {
-  private readonly charges: Record<Mode, Batcher<Charges, Verdict[], Reply>>;
+  private readonly charges: Record<Mode, Batcher<Charges, Verdict[], Reply[]>>;
   private readonly refunds: Batcher<Verdict, void>;
   private readonly resets: Batcher<string[], void>;
 
@@ -59,28 +60,28 @@ export class RedisCounts {
   }
 }
 
-function chargeBatcher(redis: RedisLayer, mode: Mode, effect: Effect): Batcher<Charges, Verdict[], Reply> {
-  let previous = '';
+function chargeBatcher(redis: RedisLayer, mode: Mode, effect: Effect): Batcher<Charges, Verdict[], Reply[]> {
   return redis.batcher({
     script: CHARGE,
     effect,
     weigh: (charges: Charges) => charges.length,
-    preamble() {
-      previous = '';
-    },
-    encode(charges, { keys, args }) {
-      let rules = '';
-      for (const charge of charges) {
-        const { bucket, json } = charge.rule;
-        keys.push(charge.key);
-        if (bucket.blockMs > 0) keys.push(bucket.blockKey(charge));
-        rules = rules ? `${rules},${json}` : json;
+    mergeBy: rulesOf,
+    preamble: ({ args }) => void args.push(mode),
+    encode(first, { keys, args }, calls) {
+      args.push(rulesOf(first), calls.length);
+      for (const charges of calls) {
+        for (const charge of charges) {
+          keys.push(charge.key);
+          if (charge.rule.bucket.blockMs > 0) keys.push(charge.rule.bucket.blockKey(charge));
+        }
       }
-      args.push(rules === previous ? '' : `["${mode}",${rules}]`);
-      previous = rules;
     },
-    decode,
+    decode: (replies: Reply[], charges, position) => decode(replies[position]!, charges),
   });
+}
+
+function rulesOf(charges: Charges): string {
+  return charges.length === 1 ? charges[0]!.rule.json : charges.map(({ rule }) => rule.json).join();
 }
 
 function decode(reply: Reply, charges: Charges): Verdict[] {
@@ -90,6 +91,7 @@ function decode(reply: Reply, charges: Charges): Verdict[] {
     const remaining = Math.floor(reply / base);
     return [{ charge, result: resultOf(charge, remaining, reply - remaining * base, 0), mark: undefined }];
   }
+  if (reply instanceof Error) throw new ScriptFailedError(CHARGE.name, reply);
   return reply.map(([remaining, resetMs, waitMs, mark], at) => {
     const charge = charges[at]!;
     return { charge, result: resultOf(charge, remaining, resetMs, waitMs), mark };

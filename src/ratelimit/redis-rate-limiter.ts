@@ -75,7 +75,7 @@ export class RedisRateLimiter {
 }
 
 function isGuarded(limit: Limit): limit is GuardedBucket {
-  return !('window' in limit) && !('limit' in limit) && limit.bucket !== undefined;
+  return !('window' in limit) && !('limit' in limit) && 'bucket' in limit;
 }
 
 function listOf<Item extends Limit>(limits: Item | readonly Item[]): readonly Item[] {

@@ -250,6 +250,22 @@ test.each([1, 99])('a counter at %i with no expiry is repaired by the next call'
   expect(await redis.pttl(key!)).toBeGreaterThan(3_500_000);
 });
 
+test('a key that another program has spoilt fails only its own call', async () => {
+  const server = await privateRedis();
+  const { limiter } = await createLimiter({ redis: server.url, prefix: 'shop' });
+  await server.command('HSET', 'shop:v1:{uh}:ratelimit::f3600000:ann', 'not', 'a count');
+
+  for (const block of [undefined, '1h'] as const) {
+    const calls = ['a', 'ann', 'b'].map((key) => limiter.consume(key, { limit: 9, window: '1h', block }));
+    const remaining = block ? 7 : 8;
+    expect(await Promise.allSettled(calls)).toMatchObject([
+      { value: { remaining } },
+      { reason: { code: 'SCRIPT_FAILED', message: expect.stringContaining('WRONGTYPE') } },
+      { value: { remaining } },
+    ]);
+  }
+});
+
 test('calls of one turn share a script call, whatever their rules', async () => {
   const { limiter } = await createLimiter();
   const batches = recordEvents('batch');

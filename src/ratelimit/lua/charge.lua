@@ -1,9 +1,10 @@
 -- Charges the limits of each call, all or nothing.
 --
--- KEYS, for each limit of an entry: its state; its block, if the rule has one
--- ARGV, for each entry: JSON [mode, rule, ...], or '' for the same as the entry before
+-- An entry is all the calls of a batch that have the same rules.
+-- KEYS, for each limit of each call: its state; its block, if the rule has one
+-- ARGV: the mode; then for each entry: its rules as JSON, and the number of its calls
 --   'look' charges nothing; 'take' charges; 'hold' charges, and gives the marks that a refund needs
--- Outcome: for each limit { remaining, reset ms, wait ms, mark }; the call is refused if any wait is above 0.
+-- Outcome, for each call: for each limit { remaining, reset ms, wait ms, mark }. Any wait above 0 refuses it.
 --   The usual call, one limit that is taken, gets the one integer `remaining * (window + 1) + reset ms`,
 --   since a list would cost Redis as much as the charge.
 local batch = require('redis.batch')
@@ -11,28 +12,38 @@ local rules = require('ratelimit.rules')
 
 local LARGEST_PACKED = 2 ^ 52
 
-local function parse(text)
-  local fields = cjson.decode(text)
-  local plan = { mode = fields[1] }
-  for at = 2, #fields do
-    plan[at - 1] = rules.from(fields[at])
-  end
-  local rule = plan[1]
-  if #plan == 1 and plan.mode == 'take' and rule.block == 0 and rule.cost > 0 and rule.cost <= rule.limit then
-    plan.only = (rule.limit + 1) * (rule.window + 1) < LARGEST_PACKED and rule
-  end
-  return plan
+local mode = batch.arg()
+local nextKey, pcall = batch.key, pcall
+
+-- A key that another program has spoilt fails only its own call.
+local function failure(cause)
+  return { err = type(cause) == 'table' and cause.err or cause }
 end
 
-local function takeOnly(rule)
-  local remaining, reset, wait = rule.algorithm.take(batch.key(), rule)
-  if wait > 0 then
-    return { { remaining, reset, wait } }
-  end
-  return remaining * (rule.window + 1) + reset
+local function isUsual(list)
+  local rule = list[1]
+  return #list == 1
+    and mode == 'take'
+    and rule.block == 0
+    and rule.cost > 0
+    and rule.cost <= rule.limit
+    and (rule.limit + 1) * (rule.window + 1) < LARGEST_PACKED
 end
 
-local function look(rule, key, blockKey, mode)
+local function takeUsual(rule, calls)
+  local take, base, outcomes = rule.algorithm.take, rule.window + 1, {}
+  for at = 1, calls do
+    local ok, remaining, reset, wait = pcall(take, nextKey(), rule)
+    if wait == 0 then
+      outcomes[at] = remaining * base + reset
+    else
+      outcomes[at] = ok and { { remaining, reset, wait } } or failure(remaining)
+    end
+  end
+  return outcomes
+end
+
+local function look(rule, key, blockKey)
   local remaining, reset, wait = rule.algorithm.look(key, rule)
   if rule.cost > rule.limit then
     wait = rule.window
@@ -48,38 +59,37 @@ local function look(rule, key, blockKey, mode)
   return { remaining, reset, wait }
 end
 
-local function chargeAll(plan)
+local function chargeAll(list)
   local keys, blockKeys, outcomes, refused = {}, {}, {}, false
-  for at, rule in ipairs(plan) do
-    keys[at] = batch.key()
-    blockKeys[at] = rule.block > 0 and batch.key()
+  for at, rule in ipairs(list) do
+    keys[at] = nextKey()
+    blockKeys[at] = rule.block > 0 and nextKey()
   end
-  for at, rule in ipairs(plan) do
-    outcomes[at] = look(rule, keys[at], blockKeys[at], plan.mode)
+  for at, rule in ipairs(list) do
+    outcomes[at] = look(rule, keys[at], blockKeys[at])
     refused = refused or outcomes[at][3] > 0
   end
-  if refused or plan.mode == 'look' then
+  if refused or mode == 'look' then
     return outcomes
   end
-  for at, rule in ipairs(plan) do
+  for at, rule in ipairs(list) do
     if rule.cost > 0 then
       outcomes[at] = { rule.algorithm.take(keys[at], rule) }
-      outcomes[at][4] = plan.mode == 'hold' and rule.algorithm.mark(keys[at], rule) or nil
+      outcomes[at][4] = mode == 'hold' and rule.algorithm.mark(keys[at], rule) or nil
     end
   end
   return outcomes
 end
 
-local plans, plan = {}, nil
-
 return batch.each(function()
-  local text = batch.arg()
-  if text ~= '' then
-    plan = plans[text] or parse(text)
-    plans[text] = plan
+  local list, calls = rules.parse(batch.arg()), batch.number()
+  if isUsual(list) then
+    return takeUsual(list[1], calls)
   end
-  if plan.only then
-    return takeOnly(plan.only)
+  local outcomes = {}
+  for at = 1, calls do
+    local ok, outcome = pcall(chargeAll, list)
+    outcomes[at] = ok and outcome or failure(outcome)
   end
-  return chargeAll(plan)
+  return outcomes
 end)

@@ -10,7 +10,7 @@ local channel = batch.arg()
 
 return batch.each(function()
   local key, text, mark = batch.key(), batch.arg(), batch.number()
-  local rule = rules.from(cjson.decode(text))
+  local rule = rules.parse(text)[1]
   rule.algorithm.refund(key, rule, mark)
   -- Where an ACL denies the channel, nobody listens or remembers refusals.
   redis.pcall('PUBLISH', channel, key)

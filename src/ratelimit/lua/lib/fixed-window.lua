@@ -6,12 +6,14 @@ local fixed = {}
 
 local function millisLeft(key, rule)
   local left = call('PTTL', key)
-  if left == -1 then
+  if left > 0 then
+    return left
+  elseif left == -1 then
     -- Without an expiry the counter would refuse for good.
     call('PEXPIRE', key, rule.windowText)
     return rule.window
   end
-  return left > 0 and left or 1
+  return 1
 end
 
 function fixed.look(key, rule)
