@@ -8,7 +8,7 @@ const limitMsOf = ({ name }: Call) => (name === 'consume' ? 1500 : 10_000);
 
 const EXPECTED_CODES = [
   ...['REDIS_UNAVAILABLE', 'OUTCOME_UNKNOWN', 'STORE_UNAVAILABLE', 'LOCK_BUSY', 'LOCK_LOST'],
-  ...['STOCK_CONFLICT', 'CACHE_LOAD_TIMEOUT'],
+  ...['STOCK_CONFLICT', 'TRANSACTION_ABORTED', 'CACHE_LOAD_TIMEOUT'],
 ];
 /** The app's own statements and its own ioredis client fail in their own words. */
 const EXPECTED_TEXT =

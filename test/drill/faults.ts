@@ -90,9 +90,9 @@ export function redisFaults({ redis, redisProxies }: Stage): Fault[] {
         const evicted = async () => (await infoNumber(master, 'evicted_keys')) - before;
         // Tightened by steps, so that some keys go while others stay.
         let limit = await usedMemory(master);
-        for (let step = 0; step < 40 && (await evicted()) < 20; step++) {
+        for (let step = 0; step < 12 && (await evicted()) < 20; step++) {
           await master.command('CONFIG', 'SET', 'maxmemory-policy', 'allkeys-random', 'maxmemory', limit);
-          limit = Math.floor(limit * 0.98);
+          limit = Math.floor(limit * 0.95);
           await sleep(25);
         }
         await sleep(300);

@@ -91,11 +91,12 @@ export async function runSeed({ seed, durationMs, recipes, soak, only, folder, s
       'No unit is stranded or made up': await strandedUnits(direct, evidence),
       ...(growth && { 'Memory stays flat': growth }),
     };
+    await database.stop();
     return { calls, faults, violations };
   } finally {
     await fleet.stop();
     for (const proxy of [...redisProxies, sqlProxy]) proxy.close();
-    await Promise.all([redis.stop(), database.stop()]);
+    await redis.stop();
   }
 }
 
