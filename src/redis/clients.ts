@@ -48,7 +48,8 @@ export function createClient(source: RedisSource, timeoutMs: number): Client {
       lazyConnect: true,
       keyPrefix: '',
       scaleReads: 'master',
-      enableOfflineQueue: false,
+      // Only redirected commands wait in it. Without it they fail unsent, with the error of a lost reply.
+      enableOfflineQueue: true,
       enableAutoPipelining: false,
       clusterRetryStrategy: reconnectDelay,
       retryDelayOnFailover: 0,
@@ -68,17 +69,16 @@ export function createClient(source: RedisSource, timeoutMs: number): Client {
   });
 }
 
-/** One more connection to the master of `key`, not yet connected. It ends rather than reconnects. */
-export function createSideClient(client: Client, key: string): Redis {
-  const master = isCluster(client) ? masterOf(client, key) : client;
-  return master.duplicate({ lazyConnect: true, enableOfflineQueue: false, retryStrategy: () => null });
+/** The connection that a command for `key` goes to. A Cluster may know of none. */
+export function masterOf(client: Client, key: string): Redis | undefined {
+  if (!isCluster(client)) return client;
+  const address = client.slots[keySlot(key)]?.[0];
+  return client.nodes('master').find(({ options }) => `${options.host!}:${options.port!}` === address);
 }
 
-function masterOf(cluster: Cluster, key: string): Redis {
-  const address = cluster.slots[keySlot(key)]?.[0];
-  const master = cluster
-    .nodes('master')
-    .find(({ options }) => `${options.host!}:${options.port!}` === address);
+/** One more connection to the master of `key`, not yet connected. It ends rather than reconnects. */
+export function createSideClient(client: Client, key: string): Redis {
+  const master = masterOf(client, key);
   if (!master) throw new Error('the Cluster has no reachable master for this slot');
-  return master;
+  return master.duplicate({ lazyConnect: true, enableOfflineQueue: false, retryStrategy: () => null });
 }

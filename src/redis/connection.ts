@@ -1,10 +1,19 @@
 import { randomBytes } from 'node:crypto';
 import type { Redis } from 'ioredis';
 import { scrubbed } from '../core/credentials.js';
-import { createClient, createSideClient, isCluster, type Client, type RedisSource } from './clients.js';
+import {
+  createClient,
+  createSideClient,
+  isCluster,
+  masterOf,
+  type Client,
+  type RedisSource,
+} from './clients.js';
 import type { Deadlines } from './deadlines.js';
 import { mastersOf, type Inspector } from './inspector.js';
 import type { Argument } from './script.js';
+
+const REDISCOVER_PAUSE_MS = 100;
 
 /** Our own connection to a server, a Sentinel group or a Cluster. It opens on first use. */
 export class Connection {
@@ -17,6 +26,7 @@ export class Connection {
   closed = false;
 
   private readonly client: Client;
+  private rediscoveredAt = -Infinity;
 
   constructor(source: RedisSource, timeoutMs: number) {
     this.client = createClient(source, timeoutMs);
@@ -40,11 +50,12 @@ export class Connection {
     return isCluster(this.client) ? 0 : (this.client.options.db ?? 0);
   }
 
-  /** Whether a command would be written now. If not, the connection is being opened. */
-  ensureReady(): boolean {
-    if (this.client.status === 'ready') return true;
-    // A failed attempt reaches `lastError` through the error event.
-    if (this.client.status === 'wait' && !this.closed) this.client.connect().catch(() => undefined);
+  /** Whether a command for `key` would be written now. If not, the connection is being opened. */
+  ensureReady(key: string): boolean {
+    if (!this.ensureOpen(this.client)) return false;
+    const master = masterOf(this.client, key);
+    if (master && this.ensureOpen(master)) return true;
+    this.rediscover();
     return false;
   }
 
@@ -54,7 +65,10 @@ export class Connection {
 
   /** After a failure, a Cluster's slots may have a new master. */
   rediscover(): void {
-    if (isCluster(this.client) && this.client.status === 'ready') this.client.refreshSlotsCache();
+    if (!isCluster(this.client) || this.client.status !== 'ready') return;
+    if (performance.now() < this.rediscoveredAt + REDISCOVER_PAUSE_MS) return;
+    this.rediscoveredAt = performance.now();
+    this.client.refreshSlotsCache();
   }
 
   /** A connection for commands that block or subscribe. The caller connects and closes it. */
@@ -64,11 +78,17 @@ export class Connection {
 
   /** The present masters, or none while the connection is down. */
   masters(deadlines: Deadlines): Inspector[] {
-    return this.ensureReady() ? mastersOf(this.client, deadlines) : [];
+    return this.ensureOpen(this.client) ? mastersOf(this.client, deadlines) : [];
   }
 
   close(): void {
     this.closed = true;
     this.client.disconnect();
+  }
+
+  private ensureOpen(client: Client): boolean {
+    // A failed attempt reaches `lastError` through the error event.
+    if (client.status === 'wait' && !this.closed) client.connect().catch(() => undefined);
+    return client.status === 'ready';
   }
 }

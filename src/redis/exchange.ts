@@ -66,7 +66,7 @@ export class Exchange {
   private async attempt(): Promise<unknown[]> {
     let withSource = false;
     while (!this.timedOut && !this.connection.closed) {
-      if (this.connection.ensureReady()) {
+      if (this.connection.ensureReady(this.envelope.anchor)) {
         try {
           this.inFlight = true;
           return (await this.send(withSource)) as unknown[];

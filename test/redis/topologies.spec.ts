@@ -11,10 +11,10 @@ describe('on a Cluster', () => {
   it('sends one script call for each lane, and follows a slot that moves while the others go on', async () => {
     const cluster = await owned(RedisCluster.start());
     const { add, keyOf, redis } = tally(
-      await createApp({ address: { ...cluster.address, options: { keyPrefix: 'mine:' } }, timeout: '1s' }),
+      await createApp({ address: { ...cluster.address, options: { keyPrefix: 'mine:' } }, timeout: '2s' }),
     );
     const ids = times(160, String);
-    await eventually(() => Promise.all(ids.map((id) => add(id, 0))));
+    await Promise.all(ids.map((id) => add(id, 0)));
     const batches = recordEvents('batch');
     expect(await Promise.all(ids.map((id) => add(id)))).toEqual(ids.map(() => 1));
     expect(batches).toHaveLength(LANES);
