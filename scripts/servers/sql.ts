@@ -59,8 +59,11 @@ export async function startPostgres(): Promise<SqlServer> {
 }
 
 export function startMariaDb(): Promise<SqlServer> {
-  const server = new ServerProcess(provide(MARIADB));
+  const program = provide(MARIADB);
+  const server = new ServerProcess(program);
   server.prepare('mkdir', ['-p', 'data/app']);
+  // InnoDB recovers from a crash only once its files have been through a clean shutdown.
+  server.prepare(program.path, ['--no-defaults', '--bootstrap', `--datadir=${server.folder}/data`]);
   // With no grant tables there is nothing to install first.
   return launchMysqlFamily(server, 'app', ['skip-grant-tables']);
 }

@@ -12,7 +12,7 @@ const EXPECTED_CODES = [
 ];
 /** The app's own statements and its own ioredis client fail in their own words. */
 const EXPECTED_TEXT =
-  /^(ChangeOfMind|QueryFailedError|QueryRunner\w+Error|DatabaseError|MaxRetriesPerRequestError)|Connection (terminated|lost|is closed)|ECONNRE|EPIPE|OOM|READONLY|CLUSTERDOWN|LOADING|Cluster redirections|Driver not Connected|Pool is closed/;
+  /^(ChangeOfMind|QueryFailedError|QueryRunner\w+Error|DatabaseError|MaxRetriesPerRequestError)|Connection (terminated|lost|is closed)|ECONNRE|EPIPE|OOM|READONLY|CLUSTERDOWN|LOADING|Cluster redirections|Driver not Connected|Connection is not established|Pool is closed/;
 
 function numbersOnce(evidence: Evidence) {
   const issued = named(evidence, 'serial').flatMap(({ input, value = [] }) =>
