@@ -17,6 +17,9 @@ export interface Publisher<Payload, Name extends string> {
   readonly channel: Channel;
 }
 
+/** The events defined so far: all of them, once the package has loaded. */
+export const eventNames = new Set<string>();
+
 export const channelOf = (name: string): Channel => channel(`nestjs-redis-toolkit:${name}`);
 
 /**
@@ -28,6 +31,7 @@ export function defineEvent<Payload extends object, Name extends string = string
   describe?: (payload: Payload) => string,
   level: Level = 'warn',
 ): Publisher<Payload, Name> {
+  eventNames.add(name);
   const events = channelOf(name);
   const log = limitedLog(level);
   const publish = (payload: Payload): void => {
@@ -56,3 +60,12 @@ export const backgroundFailed = defineEvent<{ task: string; error: unknown }, 'b
   ({ task, error }) => `${task} failed: ${messageOf(error)}`,
   'error',
 );
+
+export const hookFailed = defineEvent<{ error: unknown }, 'hook-failed'>(
+  'hook-failed',
+  ({ error }) => `A transaction hook failed: ${messageOf(error)}`,
+  'error',
+);
+
+/** A COMMIT was sent and got no answer. Its caller gets the error. */
+export const commitUnknown = defineEvent<{ error: unknown }, 'commit-unknown'>('commit-unknown');

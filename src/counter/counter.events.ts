@@ -2,14 +2,18 @@ import { defineEvent } from '../core/events.js';
 import { quote } from '../core/quote.js';
 
 /** This process moved one shard's increments to the store. */
-export const counterFlushed = defineEvent<{ counter: string; ids: number }>('counter-flushed');
+export const counterFlushed = defineEvent<{ counter: string; ids: number }, 'counter-flushed'>(
+  'counter-flushed',
+);
 
 /** Redis came back with increments too old to tell whether the store has them, so they were left out. */
-export const counterDiscarded = defineEvent<{ counter: string; countedAt: Date }>(
+export const counterDiscarded = defineEvent<{ counter: string; countedAt: Date }, 'counter-discarded'>(
   'counter-discarded',
   ({ counter, countedAt }) =>
     `counter ${quote(counter)}: left out increments of ${countedAt.toISOString()}, which may have been flushed before`,
 );
 
 /** Amounts were dropped because the `column`'s table has no row for their ids. */
-export const counterRowsMissing = defineEvent<{ counter: string; ids: string[] }>('counter-rows-missing');
+export const counterRowsMissing = defineEvent<{ counter: string; ids: string[] }, 'counter-rows-missing'>(
+  'counter-rows-missing',
+);

@@ -15,7 +15,7 @@ export interface HealthCheckOptions {
 /** Tells Terminus whether the toolkit's own connection can write to Redis. Add it to a module's `providers`. */
 @Injectable()
 export class RedisToolkitHealthIndicator {
-  private readonly probes: Batcher<number, void>;
+  private readonly probes: Batcher<number, undefined>;
 
   constructor(@Inject(RedisLayer) redis: RedisLayer) {
     this.probes = redis.batcher({

@@ -1,12 +1,5 @@
-import { messageOf } from '../../core/errors.js';
-import { defineEvent } from '../../core/events.js';
+import { hookFailed } from '../../core/events.js';
 import type { TransactionOutcome } from '../../core/transaction.js';
-
-const hookFailed = defineEvent<{ error: unknown }>(
-  'hook-failed',
-  ({ error }) => `A transaction hook failed: ${messageOf(error)}`,
-  'error',
-);
 
 export type Task = () => unknown;
 

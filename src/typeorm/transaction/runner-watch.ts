@@ -1,4 +1,5 @@
 import type { DataSource, QueryRunner } from 'typeorm';
+import { commitUnknown } from '../../core/events.js';
 import { NotInTransactionError, type TransactionOutcome } from '../../core/transaction.js';
 import { dialectOf } from '../sql/dialect.js';
 import { wasRefused } from '../sql/failure.js';
@@ -139,6 +140,7 @@ export class RunnerWatch {
       await this.end('committed');
       return result;
     } catch (error) {
+      if (!wasRefused(error)) commitUnknown({ error });
       await this.end(wasRefused(error) ? 'rolledBack' : 'unknown');
       throw error;
     }
