@@ -26,7 +26,13 @@ export async function freePort(): Promise<number> {
 
 const alive = new Set<ServerProcess>();
 process.on('exit', () => alive.forEach((server) => server.abandon()));
-for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => process.exit(130));
+let onInterrupt: () => void = () => process.exit(130);
+for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => onInterrupt());
+
+/** Resolves on Ctrl-C or SIGTERM, which would otherwise end the process and its servers at once. */
+export function untilInterrupted(): Promise<void> {
+  return new Promise((resolve) => (onInterrupt = resolve));
+}
 
 /** A private server with a folder of its own. It never outlives this process. */
 export class ServerProcess {
