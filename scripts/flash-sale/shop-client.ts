@@ -19,7 +19,8 @@ export interface Call {
 export class ShopClient {
   retries = 0;
 
-  private readonly agent = new Agent({ keepAlive: true });
+  // Drops an idle socket well before the server does, so that no request is sent on one that is closing.
+  private readonly agent = new Agent({ keepAlive: true, timeout: 1000 });
   private sent = 0;
 
   constructor(private readonly urls: string[]) {}

@@ -12,8 +12,9 @@ import { UsersModule } from './users/users.module.js';
 
 @Module({
   imports: [
+    // The toolkit copies this client's settings into connections of its own.
     RedisModule.forRootAsync({
-      useFactory: () => ({ config: { url: readSettings().redisUrl }, errorLog: false }),
+      useFactory: () => ({ config: { url: readSettings().redisUrl, lazyConnect: true } }),
     }),
     RedisToolkitModule.forRootAsync({ useFactory: () => ({ prefix: readSettings().redisPrefix }) }),
     // In production, run migrations instead of `synchronize` and `createTables`.
