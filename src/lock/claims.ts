@@ -33,31 +33,31 @@ export class Claims {
     return [...this.open.values()].every(({ state }) => state === 'lost' || state === 'stranded');
   }
 
-  /** Resolves to null when the key is busy. Whatever goes wrong, nothing stays behind in Redis. */
-  async acquire(key: string, request: LockRequest, waits: boolean): Promise<Claim | null> {
-    if (this.closed) throw new RedisUnavailableError(SHUT_DOWN);
+  /**
+   * Hands `finish` the claim, or null when the key is busy. Whatever goes wrong, nothing stays behind in Redis.
+   * A free key costs a single `then`: once an AsyncLocalStorage is on, promises are most of a lock's price.
+   */
+  acquire<Result>(
+    key: string,
+    request: LockRequest,
+    waits: boolean,
+    finish: (claim: Claim | null) => Result,
+  ): Promise<Result> {
+    if (this.closed) return Promise.reject(new RedisUnavailableError(SHUT_DOWN));
     const number = ++this.made;
-    const claim = new Claim(number, `${this.idStart}${number}`, key, laneOf(key), request.terms, waits);
+    const claim = new Claim(number, this.idStart + String(number), key, laneOf(key), request.terms, waits);
     this.open.set(number, claim);
-    let answer: Answer | undefined;
-    try {
-      const askedAt = performance.now();
-      try {
-        answer = await this.scripts.acquire(claim);
-      } catch (error) {
-        answer = await this.askAgain(claim, error);
-      }
-      if (typeof answer === 'number') this.grant(claim, answer, askedAt);
-      else if (answer !== 'busy') await this.queue(claim, request, answer[1], askedAt);
-      if (claim.state === 'held' && claim.terms.replicas > 0)
-        await this.replicate(claim, claim.terms.replicas);
-    } catch (error) {
-      await this.withdraw(claim, answer);
-      throw error;
-    }
-    if (claim.state !== 'asking') return claim;
-    await this.withdraw(claim, answer);
-    return null;
+    const askedAt = performance.now();
+    return this.scripts.acquire(claim).then(
+      (answer) => {
+        if (typeof answer !== 'number' || claim.terms.replicas > 0 || this.closed) {
+          return this.pursue(claim, request, askedAt, () => answer).then(finish);
+        }
+        this.grant(claim, answer, askedAt);
+        return finish(claim);
+      },
+      (error: unknown) => this.pursue(claim, request, askedAt, () => this.askAgain(claim, error)).then(finish),
+    );
   }
 
   /** Rejects if the lock is lost. With no lease, it only asks. */
@@ -116,6 +116,29 @@ export class Claims {
       return this.end(claim);
     });
     await Promise.all(endings);
+  }
+
+  private async pursue(
+    claim: Claim,
+    request: LockRequest,
+    askedAt: number,
+    firstAnswer: () => Answer | Promise<Answer>,
+  ): Promise<Claim | null> {
+    let answer: Answer | undefined;
+    try {
+      answer = await firstAnswer();
+      if (typeof answer === 'number') this.grant(claim, answer, askedAt);
+      else if (answer !== 'busy') await this.queue(claim, request, answer[1], askedAt);
+      if (claim.state === 'held') {
+        if (claim.terms.replicas > 0) await this.replicate(claim, claim.terms.replicas);
+        return claim;
+      }
+    } catch (error) {
+      await this.withdraw(claim, answer);
+      throw error;
+    }
+    await this.withdraw(claim, answer);
+    return null;
   }
 
   private grant(claim: Claim, token: number, askedAt: number): void {

@@ -60,7 +60,6 @@ export class Holds {
       }
       if (!parent.released) return null;
     }
-    const claim = await this.claims.acquire(key, request, waits);
-    return claim && new Hold(this.claims, claim);
+    return this.claims.acquire(key, request, waits, (claim) => claim && new Hold(this.claims, claim));
   }
 }

@@ -5,13 +5,15 @@ import { InvalidArgumentError } from '../core/errors.js';
 import { idText, type Id } from '../core/id.js';
 import { Lifecycle } from '../core/lifecycle.js';
 import { quote } from '../core/quote.js';
-import { Transactions } from '../core/transaction.js';
+import { Transactions, type Tx } from '../core/transaction.js';
 import { RedisLayer } from '../redis/redis-layer.js';
 import { Claims } from './claims.js';
+import { Hold } from './hold.js';
 import { Holds } from './holds.js';
 import { LockHandle } from './lock-handle.js';
 import { LockRequest } from './lock-request.js';
 import { LockScripts } from './lock-scripts.js';
+import { lockWaited } from './lock.events.js';
 import type { Lock, LockKeys, LockOptions, LockStatus } from './lock.types.js';
 import { IMPATIENT, termsOf, WAITING, type Terms } from './terms.js';
 import { Ties } from './ties.js';
@@ -54,13 +56,11 @@ export class RedisLocks {
   ): Promise<Result> {
     if (typeof work !== 'function')
       throw new InvalidArgumentError(`work must be a function; got ${quote(work)}`);
-    const request = requestOf(keys, options, WAITING);
-    let lock: LockHandle | null | undefined;
+    let lock: LockHandle | undefined;
     let result: Result;
     this.running++;
     try {
-      lock = await this.take(request, options, true);
-      if (!lock) throw request.busy();
+      lock = await this.take(keys, options, WAITING, orBusy, true);
       result = await this.chain.run(lock, work, lock);
     } finally {
       this.running--;
@@ -71,16 +71,13 @@ export class RedisLocks {
   }
 
   /** Takes the lock, or rejects with `LOCK_BUSY` when the wait ends. */
-  async acquire(keys: LockKeys, options?: LockOptions): Promise<Lock> {
-    const request = requestOf(keys, options, WAITING);
-    const lock = await this.take(request, options, false);
-    if (!lock) throw request.busy();
-    return lock;
+  acquire(keys: LockKeys, options?: LockOptions): Promise<Lock> {
+    return this.take(keys, options, WAITING, orBusy);
   }
 
   /** As `acquire`, but resolves to null when the lock is busy, and waits only if given a `wait`. */
-  async tryAcquire(keys: LockKeys, options?: LockOptions): Promise<Lock | null> {
-    return await this.take(requestOf(keys, options, IMPATIENT), options, false);
+  tryAcquire(keys: LockKeys, options?: LockOptions): Promise<Lock | null> {
+    return this.take(keys, options, IMPATIENT, orNull);
   }
 
   /** Runs `work` as an owner of its own, so that it waits for the caller's locks instead of re-entering them. */
@@ -93,13 +90,36 @@ export class RedisLocks {
     return await this.scripts.inspect(idText(key, 'key'));
   }
 
-  private async take(
-    request: LockRequest,
+  /** Not async, so that the usual call, for one key of its own, makes no promise here. */
+  private take<Taken>(
+    keys: LockKeys,
     options: LockOptions | undefined,
+    defaults: Terms,
+    finish: (lock: LockHandle | null, request: LockRequest) => Taken,
+    forCallback = false,
+  ): Promise<Taken> {
+    try {
+      const terms = options === undefined ? defaults : termsOf(options, defaults);
+      const request = new LockRequest(keys, terms, options?.signal);
+      const outer = this.ownerOf(options)?.living;
+      if (request.keys.length > 1 || options?.tx !== undefined || outer?.holdOf(request.mainKey)) {
+        return this.takeAny(request, outer, options?.tx, forCallback).then((lock) => finish(lock, request));
+      }
+      return this.claims.acquire(request.mainKey, request, terms.waitMs > 0, (claim) =>
+        finish(claim && new LockHandle(this.ties, request, [new Hold(this.claims, claim)], outer), request),
+      );
+    } catch (error) {
+      return Promise.reject(error as Error);
+    }
+  }
+
+  private async takeAny(
+    request: LockRequest,
+    outer: LockHandle | undefined,
+    tx: Tx | undefined,
     forCallback: boolean,
   ): Promise<LockHandle | null> {
-    const outer = this.ownerOf(options)?.living;
-    const tie = options?.tx === undefined ? undefined : this.ties.of(options.tx);
+    const tie = tx === undefined ? undefined : this.ties.of(tx);
     if (tie) {
       const kept = await tie.take(request, outer);
       // A callback gets holds of its own inside the transaction's, so that siblings take turns.
@@ -123,10 +143,15 @@ export class RedisLocks {
   }
 }
 
-function requestOf(keys: LockKeys, options: LockOptions | undefined, defaults: Terms): LockRequest {
-  return new LockRequest(
-    keys,
-    options === undefined ? defaults : termsOf(options, defaults),
-    options?.signal,
-  );
+function orNull(lock: LockHandle | null, { mainKey, startedAt }: LockRequest): LockHandle | null {
+  if (lockWaited.channel.hasSubscribers) {
+    lockWaited({ key: mainKey, waitedMs: performance.now() - startedAt, acquired: lock !== null });
+  }
+  return lock;
+}
+
+function orBusy(lock: LockHandle | null, request: LockRequest): LockHandle {
+  const taken = orNull(lock, request);
+  if (!taken) throw request.busy();
+  return taken;
 }

@@ -1,5 +1,6 @@
 import type { Redis } from 'ioredis';
 import { messageOf, RedisUnavailableError } from '../core/errors.js';
+import { Grouper } from '../core/grouper.js';
 import type { Connection } from './connection.js';
 import type { Deadlines } from './deadlines.js';
 
@@ -11,8 +12,10 @@ const MARKER_TTL_MS = 60_000;
  */
 export class ReplicaWait {
   private client?: Redis;
-  private running: Promise<unknown> = Promise.resolve();
-  private next?: Promise<number>;
+  private readonly rounds = new Grouper<null, number>(Infinity, async (callers) => {
+    const reached = await this.round();
+    return callers.map(() => reached);
+  });
 
   constructor(
     private readonly connection: Connection,
@@ -23,14 +26,7 @@ export class ReplicaWait {
 
   /** Resolves to the number of replicas that have every write that was answered before the call. */
   wait(): Promise<number> {
-    if (!this.next) {
-      this.next = this.running.then(() => {
-        this.next = undefined;
-        return this.round();
-      });
-      this.running = this.next.catch(() => undefined);
-    }
-    return this.next;
+    return this.rounds.run(null);
   }
 
   close(): void {

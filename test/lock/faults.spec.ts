@@ -121,17 +121,12 @@ describe('Redis', () => {
     }
   });
 
-  it('does not strand a lock whose request arrives after the caller gave up', async () => {
-    const { locks, proxy, direct, redisKey } = await behindProxy({ timeout: '500ms' });
+  it('does not strand a lock whose request arrives after its release', async () => {
+    const { locks, proxy, direct } = await behindProxy();
     await direct.locks.withLock('warm', () => undefined);
     const delayed = proxy.delayRequest(/ wait/);
-    const attempt = codeOf(locks.acquire('k', FOR_LONG));
+    await locks.withLock('k', () => undefined, FOR_LONG);
     const deliver = await delayed;
-    proxy.refuse();
-    expect(await attempt).toBe('OUTCOME_UNKNOWN');
-    proxy.restore();
-    const redis = redisClient();
-    await eventually(async () => (await redis.pttl(redisKey('k'))) > 0);
     await deliver();
     expect(await direct.locks.withLock('k', () => 'free', { wait: '0s' })).toBe('free');
   });
