@@ -96,11 +96,12 @@ export class FormattedSchema extends CommonSchema {
   @IsIn(['throw', 'widen'])
   onOverflow?: 'throw' | 'widen';
 
+  @IsOptional()
   @Is(
     'a function, or an integer from 0 up',
     (value) => typeof value === 'function' || (Number.isSafeInteger(value) && (value as number) >= 0),
   )
-  startAfter: number | StartAfter = 0;
+  startAfter?: number | StartAfter;
 }
 
 export class SnowflakeSchema extends CommonSchema {

@@ -22,7 +22,7 @@ export interface SeriesContext {
   readonly name: string;
   readonly subject: string;
   readonly store: SerialStore;
-  readonly startAfter: StartAfter;
+  readonly startAfter?: StartAfter;
   readonly keepMs?: number;
 }
 
@@ -44,7 +44,7 @@ export class Series {
   readonly key: SerialKey;
   readonly max: number;
 
-  private floor?: Promise<number>;
+  private asked?: Promise<number>;
   private claimedWidth: number;
 
   constructor(
@@ -60,7 +60,7 @@ export class Series {
   /** Resolves to values that nobody else will be given, or to undefined when there are no more. */
   async reserve(reservation: Reservation): Promise<Range | undefined> {
     await this.claimUpTo(1);
-    const floor = await unlessStuck(this.context.subject, this.findFloor());
+    const floor = await this.floor();
     for (;;) {
       const { before, after, unclaimed } = await decideOn(
         this.context.store,
@@ -93,6 +93,17 @@ export class Series {
     }
   }
 
+  /** The value that the sequence must stay above. `startAfter` is asked until it has answered once. */
+  async floor(): Promise<number> {
+    const { subject, startAfter } = this.context;
+    if (!startAfter) return 0;
+    this.asked ??= findFloor(subject, startAfter, this.period).catch((error: unknown) => {
+      this.asked = undefined;
+      throw error;
+    });
+    return unlessStuck(subject, this.asked);
+  }
+
   render(first: number, count: number): string[] {
     const numbers = new Array<string>(count);
     for (let at = 0; at < count; at++) numbers[at] = render(this.period, first + at);
@@ -114,14 +125,6 @@ export class Series {
     if (continues && row.last > Math.max(known, floor)) return row;
     if (taken + atLeast > this.max) return undefined;
     return { owner, first: continues ? row.first : taken + 1, last: Math.min(taken + size, this.max) };
-  }
-
-  private findFloor(): Promise<number> {
-    const { subject, startAfter } = this.context;
-    return (this.floor ??= findFloor(subject, startAfter, this.period).catch((error: unknown) => {
-      this.floor = undefined;
-      throw error;
-    }));
   }
 
   private announce({ first, last }: Range, before: number): void {

@@ -1,5 +1,6 @@
 import { auditSerials, highestSerial } from 'nestjs-redis-toolkit/typeorm';
 import { unlessStuck } from '../../src/serial/start-after.js';
+import { newPrefix } from '../support/app.js';
 import { onCleanup } from '../support/cleanup.js';
 import { DATABASES } from '../support/servers.js';
 import { times } from '../support/wait.js';
@@ -132,6 +133,18 @@ describe('startAfter', () => {
       });
     },
   );
+
+  it('also holds against a range that an earlier process left in Redis', async () => {
+    const prefix = newPrefix();
+    const numbers: string[] = [];
+    for (const startAfter of [undefined, 1, 3, 500]) {
+      const { serials } = await serialApp({ prefix });
+      numbers.push(
+        await serials.define('order', { format: '{seq:4}', durability: 'redis', startAfter }).next(),
+      );
+    }
+    expect(numbers).toEqual(['0001', '0002', '0004', '0501']);
+  });
 
   it('is asked again after it failed, and then no more', async () => {
     const startAfter = jest.fn().mockRejectedValueOnce(new Error('no table')).mockResolvedValue(5);

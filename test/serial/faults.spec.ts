@@ -1,7 +1,8 @@
+import { RedisCluster } from '../../scripts/servers/cluster.js';
 import { newPrefix } from '../support/app.js';
 import { faultProxy } from '../support/proxy.js';
-import { DATABASES, newDatabase, privateRedis, redisClient } from '../support/servers.js';
-import { eventually, recordEvents } from '../support/wait.js';
+import { DATABASES, newDatabase, owned, privateRedis, redisClient } from '../support/servers.js';
+import { eventually, recordEvents, times } from '../support/wait.js';
 import { startWorker } from '../support/worker.js';
 import { redisWithClock } from './clock.js';
 import { atOnce, duplicatesIn, inTurn, oneTo, serialApp, sorted } from './support.js';
@@ -96,6 +97,18 @@ describe.each(DATABASES)('on $name, no number repeats', ({ newDatabase }) => {
 });
 
 describe('an ordered serial', () => {
+  it('counts each scope on a Cluster, with either durability', async () => {
+    const cluster = await owned(RedisCluster.start());
+    const { serials } = await serialApp({ database: await newDatabase(), address: cluster.address });
+    for (const durability of ['store', 'redis'] as const) {
+      const serial = serials.define(durability, { format: '{scope}-{seq:4}', durability });
+      const counts = await Promise.all(times(20, (scope) => inTurn(serial, 12, { scope })));
+      expect(counts.map((numbers) => numbers.at(-1))).toEqual(times(20, (scope) => `${scope}-0012`));
+    }
+    for (const server of cluster.servers)
+      expect(await server.command('KEYS', '*:store:range:*')).not.toEqual([]);
+  });
+
   it('goes on while Redis is frozen', async () => {
     const redis = await privateRedis();
     const { serials } = await serialApp({

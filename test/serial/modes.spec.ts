@@ -104,7 +104,7 @@ describe.each(DATABASES)('on $name', ({ newDatabase }) => {
     await start('A{yyyyMMdd}{seq:5}');
     await start('A{yyyyMMdd}-{seq:3}');
 
-    // An app whose start-up failed cannot be closed, so this one is started twice.
+    // An app whose start-up failed cannot be closed, so the hook is called by hand.
     const next = await serialApp({ database });
     const serial = next.serials.define('order', { format: 'A{yyyyMMdd}{seq:4}', timeZone: 'UTC' });
     await expect(next.serials.onApplicationBootstrap()).rejects.toMatchObject({ code: 'SERIAL_CONFLICT' });

@@ -11,6 +11,8 @@ interface Shared extends RangeKey {
   readonly series: Series;
   /** How many numbers this process's callers are waiting for. */
   demand: number;
+  /** Whether Redis's range, which may be older than this process, is known to lie above `startAfter`. */
+  aboveFloor: boolean;
   refill?: { readonly from: RangeState; readonly done: Promise<boolean> };
 }
 
@@ -24,7 +26,12 @@ export class OrderedIssuer implements Issuer {
     private readonly fallback: Issuer,
     private readonly background: Background,
   ) {
-    this.periods = new Periods(definition, (series) => ({ ...ranges.keyOf(series), series, demand: 0 }));
+    this.periods = new Periods(definition, (series) => ({
+      ...ranges.keyOf(series),
+      series,
+      demand: 0,
+      aboveFloor: !definition.startAfter,
+    }));
   }
 
   async take(count: number, scope: string | undefined): Promise<string[]> {
@@ -33,13 +40,17 @@ export class OrderedIssuer implements Issuer {
       const shared = this.periods.current(scope);
       if (this.ranges.isDown(shared)) break;
       try {
-        const taken = await this.ranges.take(shared, count, calendar.dated ? calendar.minute : -1);
+        // Asking for more than any range holds checks the date and learns the epoch, and takes nothing.
+        const wanted = shared.aboveFloor ? count : Number.MAX_SAFE_INTEGER;
+        const taken = await this.ranges.take(shared, wanted, calendar.dated ? calendar.minute : -1);
         if (typeof taken === 'number') return shared.series.render(taken, count);
         if (taken.status === 'other-minute') {
           calendar.moveTo(taken.now);
         } else if (taken.status === 'low') {
           this.background.run(this.refill(shared, taken.state));
           return shared.series.render(taken.first, count);
+        } else if (wanted !== count) {
+          await this.raiseToFloor(shared, taken.state);
         } else {
           await this.waitForRefill(shared, taken.state, count);
         }
@@ -49,6 +60,12 @@ export class OrderedIssuer implements Issuer {
       }
     }
     return this.fallback.take(count, scope, undefined);
+  }
+
+  private async raiseToFloor(shared: Shared, { epoch }: RangeState): Promise<void> {
+    const floor = await shared.series.floor();
+    await this.ranges.install(shared, epoch, { first: floor + 1, last: floor }, 0);
+    shared.aboveFloor = true;
   }
 
   private async waitForRefill(shared: Shared, from: RangeState, count: number): Promise<void> {

@@ -1,8 +1,9 @@
-import type { DataSource, ObjectLiteral, Repository } from 'typeorm';
+import type { DataSource, ObjectLiteral, QueryRunner, Repository } from 'typeorm';
 import { InvalidArgumentError } from '../../core/errors.js';
 import { quote } from '../../core/quote.js';
 import { requireDialect } from '../sql/dialect.js';
 import { Sql } from '../sql/sql.js';
+import { dataSourceOf } from '../transaction/track.js';
 
 /** One of the app's own columns, ready for a statement. */
 export interface AppColumn {
@@ -16,9 +17,8 @@ export function columnOf<Entity extends ObjectLiteral>(
   { metadata, manager }: Repository<Entity>,
   property: string,
 ): AppColumn {
-  // TypeORM 1 renamed `connection` to `dataSource`.
-  const names = manager as Partial<Record<'dataSource' | 'connection', DataSource>>;
-  const dataSource = names.dataSource ?? names.connection!;
+  // A manager names its DataSource as a runner does.
+  const dataSource = dataSourceOf(manager as unknown as QueryRunner);
   const column = metadata.findColumnWithPropertyPath(property);
   if (!column) {
     const known = metadata.columns.map(({ propertyPath }) => propertyPath).join(', ');
