@@ -86,13 +86,13 @@ describe.each(DATABASES)('on $name, no number repeats', ({ newDatabase }) => {
     expect(duplicatesIn(numbers)).toBe(0);
   });
 
-  it('when the reply to a grant’s COMMIT is lost', async () => {
+  it('or is skipped when the reply to a grant’s COMMIT is lost', async () => {
     const proxy = await faultProxy(await newDatabase());
     const serial = (await serialApp({ database: proxy.url })).serials.define('order', ORDER);
     const lost = proxy.loseReply(/COMMIT(?!TED)/);
     const numbers = await inTurn(serial, 100);
     await lost;
-    expect(duplicatesIn(numbers)).toBe(0);
+    expect(numbers.map(Number)).toEqual(oneTo(100));
   });
 });
 

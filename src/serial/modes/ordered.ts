@@ -36,7 +36,8 @@ export class OrderedIssuer implements Issuer {
 
   async take(count: number, scope: string | undefined): Promise<string[]> {
     const { calendar } = this.definition;
-    for (;;) {
+    // One lost reply is no outage, and the fallback's numbers would be out of order.
+    for (let failures = 0; failures < 2;) {
       const shared = this.periods.current(scope);
       if (this.ranges.isDown(shared)) break;
       try {
@@ -55,8 +56,8 @@ export class OrderedIssuer implements Issuer {
           await this.waitForRefill(shared, taken.state, count);
         }
       } catch (error) {
-        if (isOutage(error)) break;
-        throw error;
+        if (!isOutage(error)) throw error;
+        failures++;
       }
     }
     return this.fallback.take(count, scope, undefined);
