@@ -77,7 +77,8 @@ export class Flusher {
       if (verdict === 'too-old') counterDiscarded({ counter, countedAt: new Date(label.startedAt) });
       if (verdict !== 'new') return;
       if (await store.add(counter, { shard, expectedMark, mark: mark.advance(label), amounts })) {
-        return counterFlushed({ counter, ids: amounts.size });
+        counterFlushed({ counter, ids: amounts.size });
+        return;
       }
     }
   }

@@ -8,7 +8,7 @@ import { recordEvents, times } from '../support/wait.js';
 class Article {
   @PrimaryColumn('int', { name: 'Key' }) id!: number;
   @Column('int', { name: 'total', nullable: true }) views!: number | null;
-  @Column('int', { default: 0, unsigned: true }) likes!: number;
+  @Column({ type: 'int', default: 0, unsigned: true }) likes!: number;
   @DeleteDateColumn() deletedAt?: Date;
 }
 

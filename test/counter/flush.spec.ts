@@ -1,5 +1,10 @@
 import { COUNTER_STORE, type CounterStore } from 'nestjs-redis-toolkit';
+import { Flusher } from '../../src/counter/flusher.js';
+import { Generations } from '../../src/counter/generations.js';
 import { MAX_STREAMS } from '../../src/counter/mark.js';
+import { ALL_SHARDS, Shards } from '../../src/counter/shards.js';
+import { RedisLayer } from '../../src/redis/redis-layer.js';
+import { onCleanup } from '../support/cleanup.js';
 import { faultProxy } from '../support/proxy.js';
 import { DATABASES, privateRedis, redisClient } from '../support/servers.js';
 import { eventually, gate, recordEvents, times } from '../support/wait.js';
@@ -131,6 +136,20 @@ describe('with any store', () => {
     }
   });
 
+  it('lets one process do the routine flush for all', async () => {
+    const store = new MemoryStore();
+    const { app, views } = await setUp({}, { store });
+    const generations = new Generations(new Shards(app.get(RedisLayer), 'views'));
+    const [one, two] = times(2, () => new Flusher('views', generations, store));
+    for (const flusher of [one!, two!]) {
+      await views.increment('a');
+      await flusher.flush(ALL_SHARDS, 60_000);
+    }
+    expect(store.totals.get('a')).toBe(1n);
+    await views.flush();
+    expect(store.totals.get('a')).toBe(2n);
+  });
+
   it('adds up two apps with different prefixes that share a store', async () => {
     const store = new MemoryStore();
     const apps = [await setUp({}, { store }), await setUp({}, { store })];
@@ -150,6 +169,9 @@ describe('when Redis forgets', () => {
     ['with INFO', []],
     ['where an ACL denies INFO', ['--user', 'default', 'on', 'nopass', '~*', '&*', '+@all', '-info']],
   ])('neither recounts a flushed snapshot nor swallows what is added to it, %s', async (_, settings) => {
+    // ioredis warns when it may not use INFO.
+    const warn = jest.spyOn(console, 'warn').mockImplementation();
+    onCleanup(() => warn.mockRestore());
     const { server, store, views } = await start(settings);
     await views.increment('a', 10);
     const snapshot = await server.snapshot();
@@ -227,7 +249,7 @@ describe('when Redis forgets', () => {
   });
 
   it('refuses increments while Redis is down, reads what was flushed, and shuts down', async () => {
-    const { app, server, views } = await start([], { timeout: '500ms' });
+    const { app, server, views } = await start([], { timeout: '1s' });
     await views.increment('a', 5);
     await views.flush();
     await server.kill();

@@ -25,9 +25,18 @@ export class TableTotals implements Totals {
   }
 
   select(sql: Sql, counter: string, ids: readonly string[]): Query {
+    const select = `SELECT id, total FROM ${sql.table('counter_totals')} WHERE counter = ?`;
+    if (sql.dialect === 'postgres') {
+      // This form always probes the primary key. Given IN, PostgreSQL scans the whole of a counter that has
+      // grown since its statistics were taken.
+      return {
+        text: `SELECT nearest.* FROM unnest(CAST(? AS text[])) AS wanted (id)
+               JOIN LATERAL (${select} AND id >= wanted.id ORDER BY id LIMIT 1) AS nearest USING (id)`,
+        parameters: [ids, counter],
+      };
+    }
     return {
-      text: `SELECT id, total FROM ${sql.table('counter_totals')}
-             WHERE counter = ? AND id IN (${repeated(ids.length)})`,
+      text: `${select} AND id IN (${repeated(ids.length)})`,
       parameters: [counter, ...ids].map((text) => sql.id(text)),
     };
   }
