@@ -11,6 +11,8 @@ export interface Program {
   readonly conda: string;
   /** The variable that points at a running server instead. */
   readonly variable: string;
+  /** Mends the absolute paths in Debian's files, which are in `unpacked` and about to move to `root`. */
+  readonly relocate?: (unpacked: string, root: string) => void;
 }
 
 export interface Installed {
@@ -45,14 +47,15 @@ function inCache(root: string, binary: string): Installed | undefined {
     join(root, folder),
     ...children(join(root, folder)).filter((child) => child.includes('-linux-')),
   ]);
-  return path ? { path, env: { LD_LIBRARY_PATH: libraries.join(delimiter) } } : undefined;
+  const PATH = [...binaryFolders(root), process.env.PATH].join(delimiter);
+  return path ? { path, env: { PATH, LD_LIBRARY_PATH: libraries.join(delimiter) } } : undefined;
 }
 
 function run(command: string, args: string[]): void {
   execFileSync(command, args, { stdio: ['ignore', 'ignore', 'pipe'] });
 }
 
-function unpackFromDebian(name: string, root: string): void {
+function unpackFromDebian({ debian, relocate }: Program, root: string): void {
   const work = mkdtempSync(`${root}-download-`);
   try {
     chmodSync(work, 0o755);
@@ -68,11 +71,12 @@ function unpackFromDebian(name: string, root: string): void {
       '--download-only',
       '--no-install-recommends',
       '--reinstall',
-      name,
+      debian,
     ]);
     for (const archive of children(join(work, 'archives')).filter((file) => file.endsWith('.deb'))) {
       run('dpkg', ['-x', archive, join(work, 'root')]);
     }
+    relocate?.(join(work, 'root'), root);
     // Moved in whole, so that an interrupted download leaves nothing that looks installed.
     renameSync(join(work, 'root'), root);
   } finally {
@@ -86,7 +90,7 @@ export function provide(program: Program): Installed {
 
   const root = join(CACHE, program.binary);
   const sources: Record<string, () => void> = {
-    'apt-get': () => unpackFromDebian(program.debian, root),
+    'apt-get': () => unpackFromDebian(program, root),
     micromamba: () =>
       run('micromamba', [
         'create',
