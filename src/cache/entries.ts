@@ -12,6 +12,7 @@ export const LEASE_MS = 3000;
 
 // A batch counts this many bytes as one more call, which keeps scripts short when values are large.
 const BYTES_PER_CALL = 8192;
+const COLD_AFTER = 32;
 const JITTER = 0.1;
 
 /** Where an id's entry is. */
@@ -46,6 +47,7 @@ export class Entries {
   private readonly settlements: Batcher<Settlement, unknown>;
   private readonly isHash: boolean;
   private lastLength = 0;
+  private missesInARow = 0;
 
   constructor(redis: RedisLayer, keys: CacheKeys, settings: Settings) {
     const { layout, bloom, ttlMs, nullTtlMs, staleMs, loadTimeoutMs } = settings;
@@ -80,7 +82,8 @@ export class Entries {
       script: CLAIM,
       effect: 'repeatable',
       // Larger than usual, so that a page of misses reaches `loadMany` together.
-      batchSize: 128,
+      batchSize: settings.loadMany ? 128 : undefined,
+      weigh,
       mergeBy: ({ key, overwrite }) => (overwrite ? `${key}\0` : key),
       preamble(request) {
         request.args.push(...definition, bloom ? 'filtered' : '', LEASE_MS, keepMs);
@@ -118,6 +121,8 @@ export class Entries {
 
   /** The text of a fresh value. `fields` is a JSON array that narrows a hash. */
   read(read: Read): Promise<string | undefined> {
+    // While a cache is cold, the claim that follows a miss can do the reading too.
+    if (this.missesInARow >= COLD_AFTER && !read.fields) return Promise.resolve(undefined);
     return this.reads.run(read.lane, read);
   }
 
@@ -149,6 +154,7 @@ export class Entries {
   }
 
   private valueIn(entry?: string | null): string | undefined {
+    this.missesInARow = entry ? 0 : this.missesInARow + 1;
     if (!entry) return undefined;
     this.lastLength = entry.length;
     return entry.slice(entry.indexOf('\n') + 1);

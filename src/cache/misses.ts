@@ -134,18 +134,20 @@ export class Misses {
   }
 
   private async loadAndStore(lookup: Lookup, lease: string, isRefresh: boolean): Promise<Answer> {
+    const end = async (settled?: Promise<unknown>): Promise<void> => {
+      await settled?.catch(this.report);
+      this.leased.delete(lease);
+    };
     try {
       const { text, storable } = this.encode(lookup, await this.loader.load(lookup));
-      const settled = storable
-        ? this.entries.store(lookup, lease, storable)
-        : this.entries.drop(lookup, lease);
-      return { text, keep: (await settled.catch(this.report)) === 'done' && storable !== undefined };
+      // The callers do not wait for the write: until it lands, a read finds the lease and joins this answer.
+      if (storable) void end(this.entries.store(lookup, lease, storable));
+      else await end(this.entries.drop(lookup, lease));
+      return { text, keep: storable !== undefined };
     } catch (error) {
       // A failed refresh lets its lease lapse, which spaces out the attempts on a failing source.
-      if (!isRefresh) await this.entries.drop(lookup, lease).catch(this.report);
+      await end(isRefresh ? undefined : this.entries.drop(lookup, lease));
       throw error;
-    } finally {
-      this.leased.delete(lease);
     }
   }
 

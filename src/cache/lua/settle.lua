@@ -9,6 +9,7 @@
 -- Replies: 'done' | 'revoked'
 local batch = require('redis.batch')
 local clock = require('redis.clock')
+local entry = require('cache.entry')
 local generation = require('cache.generation')
 local holds = require('cache.holds')
 local lanes = require('cache.lanes')
@@ -38,7 +39,7 @@ local function store(lane, key, lease, value)
     terms = batch.digits(clock.millis() + value.freshMs) .. ' ' .. number .. ' ' .. value.tags
   end
   local text = string.sub(lease, 1, generation.LENGTH) .. version .. terms .. '\n' .. value.text
-  if isHash then
+  if isHash or #text > entry.LARGE_BYTES then
     redis.call('DEL', key)
     redis.call('HSET', key, '', text, unpack(value))
     redis.call('PEXPIRE', key, value.freshMs + value.staleMs)

@@ -1,7 +1,8 @@
 -- The stored form of an entry: the lane's generation, the definition's version (8 characters), its terms, a line
 -- break, and the value as codec.ts writes it. The terms are empty, or '<fresh until> <tag number> <JSON tags>'.
 --
--- A hash keeps that text in the field '', cut off where the object's fields would begin. Each other field holds
+-- A large entry is a hash with that text in the field '', so that MGET, which has no budget, passes over it.
+-- In the hash layout the text is cut off where the object's fields would begin. Each other field holds
 -- JSON, or starts with entry.UNKNOWN once a patch has put its value in doubt.
 local clock = require('redis.clock')
 local generation = require('cache.generation')
@@ -11,23 +12,26 @@ local STAMP_LENGTH = generation.LENGTH + 8
 -- Keeps a batch of large values from blocking Redis.
 local BUDGET_BYTES = 1000000
 
-local entry = { UNKNOWN = '?' }
+local entry = { UNKNOWN = '?', LARGE_BYTES = 16384 }
 local bytesRead = 0
 
 function entry.overBudget()
   return bytesRead > BUDGET_BYTES
 end
 
-local function judge(lane, version, text)
-  if type(text) ~= 'string' then
+local sub = string.sub
+
+-- Returns 'fresh', 'stale' or nil.
+function entry.judge(lane, version, text)
+  if not text then
     return nil
   end
   bytesRead = bytesRead + #text
   lane.plainHead = lane.plainHead or generation.of(lane) and lane.generation .. version .. '\n'
-  if string.sub(text, 1, STAMP_LENGTH + 1) == lane.plainHead then
+  if sub(text, 1, STAMP_LENGTH + 1) == lane.plainHead then
     return 'fresh'
   end
-  if string.sub(text, 1, STAMP_LENGTH) .. '\n' ~= lane.plainHead then
+  if sub(text, 1, STAMP_LENGTH) .. '\n' ~= lane.plainHead then
     return nil
   end
   local freshUntil, number, names = string.match(text, '^(%d+) (%d+) ([^\n]+)\n', STAMP_LENGTH + 1)
@@ -37,10 +41,18 @@ local function judge(lane, version, text)
   return freshUntil + 0 > clock.millis() and 'fresh' or 'stale'
 end
 
+function entry.readLarge(key)
+  local text = not entry.overBudget() and redis.pcall('HGET', key, '')
+  return type(text) == 'string' and text
+end
+
 -- The readers return 'fresh' or 'stale' and the entry's text, or nil. A key of another type is no entry.
 function entry.readString(lane, version, key)
   local text = redis.pcall('GET', key)
-  return judge(lane, version, text), text
+  if type(text) == 'table' then
+    text = entry.readLarge(key)
+  end
+  return entry.judge(lane, version, text), text
 end
 
 local function fieldsOf(key, names)
@@ -63,8 +75,11 @@ end
 
 -- Without `wanted`, it reads every field.
 function entry.readHash(lane, version, key, wanted)
+  if entry.overBudget() then
+    return nil
+  end
   local head, names, values = fieldsOf(key, wanted)
-  local state = judge(lane, version, head)
+  local state = entry.judge(lane, version, head)
   if not state or string.sub(head, -1) ~= '{' then
     return state, head
   end

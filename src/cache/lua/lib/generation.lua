@@ -4,11 +4,14 @@ local epoch = require('redis.epoch')
 
 local generation = { LENGTH = 24 }
 
+function generation.accept(lane, stored)
+  lane.generation = epoch.holds(stored) and stored
+end
+
 -- False when the lane has none that holds.
 function generation.of(lane)
   if lane.generation == nil then
-    local stored = redis.call('GET', lane.generationKey)
-    lane.generation = epoch.holds(stored) and stored
+    generation.accept(lane, redis.call('GET', lane.generationKey))
   end
   return lane.generation
 end
