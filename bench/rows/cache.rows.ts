@@ -55,7 +55,9 @@ async function toolkit(stage: Stage, load: Load, { local, through = 'define' }: 
   const app = await stage.app();
   const ttl = `${TTL_SECONDS}s` as const;
   if (through !== 'decorator') {
-    const cache = app.get(RedisCaches)[through]('product', { load, ttl, local: local ? {} : undefined });
+    const [caches, options] = [app.get(RedisCaches), { load, ttl, local: local ? {} : undefined }];
+    const cache =
+      through === 'define' ? caches.define('product', options) : caches.defineHash('product', options);
     return { name: 'toolkit', get: (id) => cache.get(id), getMany: (ids) => cache.getMany(ids) };
   }
   class Products {

@@ -18,7 +18,7 @@ export interface CacheValueType<Instance = never, Stored = never> {
 export interface CacheBloomOptions {
   /** Every id that exists, read from the primary. One process calls it, in the background. */
   ids: () => Awaitable<Iterable<Id> | AsyncIterable<Id>>;
-  /** How many ids the filter is sized for. */
+  /** How many ids the filter is sized for, up to 50 million. */
   capacity: number;
   /** The share of missing ids that still reach the loader. Default 0.01. */
   errorRate?: number;
@@ -95,7 +95,7 @@ function isValueType(value: unknown): boolean {
 
 export class BloomSchema {
   @IsFunction() ids!: CacheBloomOptions['ids'];
-  @IsCount(100_000_000) capacity!: number;
+  @IsCount(50_000_000) capacity!: number;
   @Is('a number from 0.0001 to 0.5', (value) => typeof value === 'number' && value >= 0.0001 && value <= 0.5)
   errorRate = 0.01;
   @IsDuration({ min: '1s', max: '1y' }) rebuildEvery: Duration = '1h';

@@ -17,6 +17,7 @@ type Fields = Record<string, unknown>;
 interface KnownClass {
   readonly name: string;
   readonly prototype: object;
+  readonly hasPrivateFields: boolean;
   readonly custom?: CacheValueType<unknown, unknown>;
 }
 
@@ -137,7 +138,7 @@ export class Codec {
       return this.mark('$custom', known.name, this.packAt(known.name, known.custom.encode(value)));
     const builtIn = builtInOf(value);
     if (builtIn) return this.mark(builtIn.mark, this.pack(builtIn.encode(value as never)));
-    return this.mark('$class', (known ?? this.meet(value, prototype)).name, this.packFields(value));
+    return this.mark('$class', this.nameOf(value, known ?? this.learn(prototype)), this.packFields(value));
   }
 
   private packFields(value: object): Fields {
@@ -159,15 +160,19 @@ export class Codec {
     return items;
   }
 
-  private meet(value: object, prototype: object): KnownClass {
-    const isOpaque = Symbol.toStringTag in value || is.isNativeError(value) || is.isBoxedPrimitive(value);
-    if (isOpaque || usesPrivateFields(prototype)) {
+  private nameOf(value: object, known: KnownClass): string {
+    if (
+      known.hasPrivateFields ||
+      Symbol.toStringTag in value ||
+      is.isNativeError(value) ||
+      is.isBoxedPrimitive(value)
+    ) {
       this.refuse(
-        `is a ${prototype.constructor.name}, whose state is not in its own fields. ` +
+        `is a ${known.name}, whose state is not in its own fields. ` +
           'Leave it out, or list it in `types` as { type, encode, decode }',
       );
     }
-    return this.learn(prototype);
+    return known.name;
   }
 
   private learn(prototype: object, custom?: KnownClass['custom']): KnownClass {
@@ -176,7 +181,12 @@ export class Codec {
     if (earlier && earlier.prototype !== prototype) {
       throw new UncacheableValueError(this.subject, `two different classes are named ${name}. Rename one.`);
     }
-    const known = { name, prototype, custom: custom ?? earlier?.custom };
+    const known = {
+      name,
+      prototype,
+      custom: custom ?? earlier?.custom,
+      hasPrivateFields: usesPrivateFields(prototype),
+    };
     this.byName.set(name, known);
     this.byPrototype.set(prototype, known);
     return known;

@@ -1,11 +1,11 @@
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import { isOutage } from '../core/errors.js';
 import { backgroundFailed } from '../core/events.js';
-import { idText } from '../core/id.js';
+import { idText, type Id } from '../core/id.js';
 import { outsideCaller } from '../core/outside-caller.js';
 import { Subject } from './cache-keys.js';
 import { UncacheableValueError } from './cache.errors.js';
-import { entryUnreadable, refreshFailed, valueTooLarge } from './cache.events.js';
+import { entryUnreadable, refreshFailed, valueTooLarge, type ReadSource } from './cache.events.js';
 import type { Settings } from './cache.options.js';
 import { NULL_TEXT, type Codec } from './codec.js';
 import { LEASE_MS, type Claim, type Entries, type Storable } from './entries.js';
@@ -19,6 +19,8 @@ const LONGEST_POLL_MS = 50;
 export interface Answer {
   readonly text: string;
   readonly keep: boolean;
+  /** Set when the read turned out not to be a plain miss. */
+  readonly source?: ReadSource;
 }
 
 interface LeasedLoad {
@@ -59,7 +61,7 @@ export class Misses {
       try {
         claim = await this.entries.claim(lookup, overwrite);
       } catch (error) {
-        if (isOutage(error)) return this.loadBare(lookup);
+        if (isOutage(error)) return { ...(await this.loadBare(lookup)), source: 'outage' };
         throw error;
       }
       const { status, lease } = claim;
@@ -69,7 +71,7 @@ export class Misses {
       if (status === 'blocked') return { text: (await this.loadBare(lookup)).text, keep: false };
       if (text !== undefined) {
         if (status === 'granted') this.refresh(lookup, lease!);
-        return { text, keep: status === 'hit' };
+        return { text, keep: status === 'hit', source: 'redis' };
       }
       if (status === 'granted') return this.loadLeased(lookup, lease!, false);
       overwrite = status === 'hit';
@@ -181,12 +183,12 @@ export class Misses {
     return { text, storable: { text, hash, tags: this.tagsOf(value, id), freshMs: ttlMs, staleMs } };
   }
 
-  private tagsOf(value: unknown, id: Lookup['id']): string[] {
+  private tagsOf(value: unknown, id: Id): string[] {
     const { tags, subject } = this.settings;
-    const given = tags ? tags(value, id) : [];
-    if (!(Array.isArray(given) as boolean) || given.length > MAX_TAGS) {
+    const given: unknown = tags ? tags(value, id) : [];
+    if (!Array.isArray(given) || given.length > MAX_TAGS) {
       throw new UncacheableValueError(subject, `tags must return an array of at most ${MAX_TAGS} tags`);
     }
-    return given.map((tag) => Subject.ofTag(idText(tag, `${subject}: a tag`)));
+    return given.map((tag: Id) => Subject.ofTag(idText(tag, `${subject}: a tag`)));
   }
 }

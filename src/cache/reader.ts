@@ -2,8 +2,10 @@ import { isOutage } from '../core/errors.js';
 import { idText, type Id } from '../core/id.js';
 import { laneOf } from '../redis/keys.js';
 import type { RedisLayer } from '../redis/redis-layer.js';
+import { cacheRead, type ReadSource } from './cache.events.js';
 import type { Settings } from './cache.options.js';
 import type { Codec } from './codec.js';
+import type { Copier } from './copier.js';
 import { Entries } from './entries.js';
 import type { Invalidator } from './invalidator.js';
 import type { Lookup } from './loader.js';
@@ -26,7 +28,7 @@ export class Reader {
     private readonly redis: RedisLayer,
     private readonly invalidator: Invalidator,
     private readonly codec: Codec,
-    settings: Settings,
+    private readonly settings: Settings,
   ) {
     this.entries = new Entries(redis, invalidator.keys, settings);
     this.misses = new Misses(settings, this.entries, codec);
@@ -37,7 +39,7 @@ export class Reader {
   get(id: Id, load?: () => unknown): Promise<unknown> {
     try {
       const key = idText(id);
-      const copy = this.local?.find(key);
+      const copy = this.findLocal(key);
       if (copy) return Promise.resolve(copy());
       const lookup = { id, key, lane: laneOf(key), load };
       const began = this.begin();
@@ -57,7 +59,7 @@ export class Reader {
   async getMany(ids: Id[]): Promise<unknown[]> {
     const lookups = ids.map(lookupOf);
     const began = this.begin();
-    const copies = lookups.map(({ key }) => this.local?.find(key));
+    const copies = lookups.map(({ key }) => this.findLocal(key));
     const texts = await Promise.all(
       lookups.map(async (lookup, at) => (copies[at] ? undefined : this.read(lookup).catch(unreached))),
     );
@@ -83,6 +85,16 @@ export class Reader {
     return value === MISS || value === UNREACHED ? this.load(lookup, value, 0) : value;
   }
 
+  private findLocal(key: string): Copier | undefined {
+    const copier = this.local?.find(key);
+    if (copier) this.announce('local');
+    return copier;
+  }
+
+  private announce(source: ReadSource): void {
+    if (cacheRead.channel.hasSubscribers) cacheRead({ cache: this.settings.name, source });
+  }
+
   private begin(): number {
     if (!this.local) return 0;
     if (!this.listening) this.redis.listen(this.invalidator.keys.channel, this.local);
@@ -100,6 +112,7 @@ export class Reader {
     try {
       const value = this.codec.decode(text);
       this.local?.keep(key, lane, text, began);
+      this.announce('redis');
       return value;
     } catch {
       // The claim that follows meets the same entry, and reports it.
@@ -108,7 +121,10 @@ export class Reader {
   }
 
   private async load(lookup: Lookup, why: symbol, began: number): Promise<unknown> {
-    const { text, keep } = await (why === MISS ? this.misses.resolve(lookup) : this.misses.loadBare(lookup));
+    const { text, keep, source } = await (why === MISS
+      ? this.misses.resolve(lookup)
+      : this.misses.loadBare(lookup));
+    this.announce(source ?? (why === MISS ? 'miss' : 'outage'));
     if (keep) this.local?.keep(lookup.key, lookup.lane, text, began);
     return this.codec.decode(text);
   }

@@ -255,6 +255,20 @@ describe('tags', () => {
     expect(loads.slice(4)).toEqual([1, 3, 4]);
   });
 
+  it('revives nothing when the log of tags is trimmed', async () => {
+    const { cache, rows, prefix } = await fleet({ 1: { team: 'a' } }, options);
+    await cache.get(1);
+    rows.set('1', { team: 'b' });
+    await cache.invalidateTag('a');
+    // Stands for 10,000 later invalidations.
+    const redis = redisClient();
+    const [log] = await redis.keys(`${prefix}:*:thing:tags`);
+    await redis.zadd(log!, 10_002, 'any', ...times(9998, (at) => [at + 2, `t${at}`]).flat());
+    await Promise.all(['x', 'y', 'z'].map((tag) => cache.invalidateTag(tag)));
+    expect([await redis.zscore(log!, 'ta'), await redis.zcard(log!)]).toEqual([null, 10_001]);
+    expect(await cache.get(1)).toEqual({ team: 'b' });
+  });
+
   it.each(['tags', 'generation'])('revives nothing when the %s key is evicted', async (name) => {
     const { cache, rows, prefix } = await fleet({ 1: { team: 'a' } }, options);
     const redis = redisClient();

@@ -33,9 +33,8 @@ export async function fleet(rows = {}, options = {}, appOptions = {}, define = '
   const table = source(rows);
   const join = async (more = {}, moreAppOptions = {}) => {
     const app = await createApp({ prefix, ...appOptions, ...moreAppOptions });
-    const cache = app
-      .get(RedisCaches)
-      [define]('thing', { load: table.load, ttl: '10m', ...options, ...more });
+    const caches = app.get(RedisCaches);
+    const cache = caches[define]('thing', { load: table.load, ttl: '10m', ...options, ...more });
     return Object.assign(cache, { app });
   };
   return { ...table, prefix, join, cache: await join() };
@@ -51,5 +50,11 @@ export function filterBuilds() {
   };
 }
 
-export const entryKeys = (redis, prefix: string): Promise<string[]> =>
-  redis.keys(`${prefix}:*:cache:thing:e:*`);
+export async function entryKeys(redis, prefix: string): Promise<string[]> {
+  await allStored(redis, prefix);
+  return redis.keys(`${prefix}:*:cache:thing:e:*`);
+}
+
+/** A read does not wait for its value to be stored. */
+const allStored = (redis, prefix: string) =>
+  eventually(async () => (await redis.keys(`${prefix}:*:cache:thing:l:*`)).length === 0);
