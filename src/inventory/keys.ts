@@ -1,4 +1,4 @@
-import { laneOf, type KeySpace } from '../redis/keys.js';
+import { laneOf } from '../redis/keys.js';
 import type { RedisLayer } from '../redis/redis-layer.js';
 import type { Durability } from '../core/definitions.js';
 import type { EntryTask } from './inventory.store.js';
@@ -17,7 +17,7 @@ export class InventoryKeys {
   ) {
     this.lane = laneOf(name);
     // Copies and originals are kept apart, so that a change of durability cannot take one for the other.
-    const space: KeySpace = redis.keys(durability === 'redis' ? 'stock' : 'stock-copy', name);
+    const space = redis.keys(durability === 'redis' ? 'stock' : 'stock-copy', name);
     const head = (kind: string): string => space.key(this.lane, `${kind}:`);
     this.heads = { item: head('item'), buyer: head('buyer'), entry: head('id'), due: head('due') };
   }

@@ -66,8 +66,15 @@ export interface Posted {
   readonly stamp: Stamp;
 }
 
+/** The last two reasons are the caller's mistakes, but a retry of a committed id is replayed all the same. */
+export interface Refused {
+  readonly ok: false;
+  readonly reason: StockRefusal['reason'] | 'buyer-required' | 'overflow';
+  readonly sku: string;
+}
+
 /** `conflict` means that another call has changed one of the entries, or is changing it: read them again. */
-export type Verdict = Posted | StockRefusal | 'conflict';
+export type Verdict = Posted | Refused | 'conflict';
 
 /** Entries and postings as one call sees them, inside its transaction or outside any. */
 export interface Journal {

@@ -41,7 +41,7 @@ export class RedisInventories implements OnApplicationBootstrap {
   /** Each name can be defined once. */
   define(name: string, options: InventoryOptions = {}): Inventory {
     return this.inventories.add(name, (subject) => {
-      const { redis, transactions } = this;
+      const { redis, transactions, lifecycle } = this;
       const { durability, store, table, onExpired, ...times } = checkInventoryOptions(options, subject);
       const keep: Schedule = { task: 'prune', inMs: toMillis(times.keepIds) };
       const settings = {
@@ -54,12 +54,12 @@ export class RedisInventories implements OnApplicationBootstrap {
       const keys = new InventoryKeys(redis, name, durability);
       const rows = durability === 'store' && requireStore(store ?? this.store, subject).open(name, table);
       const ledger = rows
-        ? new DurableLedger({ ...settings, redis, keys, rows, transactions })
+        ? new DurableLedger({ ...settings, redis, keys, rows, transactions, lifecycle })
         : new RedisLedger(redis, keys, settings.holdMs);
 
       const sweeper = new Sweeper(ledger, settings);
       if (this.unstarted) this.unstarted.push(sweeper);
-      else sweeper.start(this.lifecycle);
+      else sweeper.start(lifecycle);
       return new StockKeeper(ledger, keep);
     });
   }

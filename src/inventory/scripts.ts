@@ -1,11 +1,8 @@
-import { InvalidArgumentError } from '../core/errors.js';
-import { quote } from '../core/quote.js';
 import type { Batcher, Operation } from '../redis/batcher.js';
 import type { RedisLayer } from '../redis/redis-layer.js';
-import { BuyerRequiredError } from './inventory.errors.js';
-import type { StockItem, StockTerms, StockRefusal } from './inventory.js';
+import type { StockItem, StockTerms } from './inventory.js';
 import type { InventoryKeys } from './keys.js';
-import type { Move, Posted, Posting, Schedule, Stamp, Verdict } from './ledger.js';
+import type { Move, Posted, Posting, Refused, Schedule, Stamp, Verdict } from './ledger.js';
 import { NOW } from './lua/generated.js';
 
 /** A batcher, whatever its script replies. */
@@ -17,12 +14,11 @@ export type Figures = [stock: string, reserved: string, sold: string, price: str
 /** Copies must be loaded before the posting can be judged. */
 export type Stale = 'stale' | 'stale-buyer';
 
-type Reason = StockRefusal['reason'] | Stale | 'buyer-required' | 'overflow';
+type Reason = Refused['reason'] | Stale;
 
-/** What `lib/posting.lua` returns. The calls that share it also share one parsed stamp. */
-type PostingReply = [passed: number, reason: Reason, move: number, stamp: string, ...conflicts: number[]] & {
-  posted?: Posted;
-};
+/** What `lib/posting.lua` returns. */
+type PostingReply =
+  string | [passed: number, reason: Reason, move: number, stamp: string, ...conflicts: number[]];
 
 export function itemOf([stock, reserved, sold, price, perBuyer]: Figures): StockItem | null {
   if (perBuyer === null) return null;
@@ -47,7 +43,7 @@ export function movesForLua(moves: readonly Move[]): object[] {
     stock,
     reserved,
     sold,
-    buyer: buyer === undefined ? undefined : true,
+    hasBuyer: buyer === undefined ? undefined : true,
     followUp,
     credit,
     terms: terms && termsForLua(terms),
@@ -66,7 +62,13 @@ export function postingOperation(
   keys: InventoryKeys,
 ): Omit<Operation<Posting, Verdict | Stale, PostingReply>, 'script'> {
   const write = ({ task, inMs }: Schedule, contents: () => object): object =>
-    keys.durability === 'redis' ? { task, inMs: String(inMs), ...contents() } : {};
+    keys.durability === 'redis' ? { task, inMs, ...contents() } : {};
+  // Calls that are stamped alike share one object.
+  let last: { text: string; posted: Posted } | undefined;
+  const posted = (text: string): Posted => {
+    if (last?.text !== text) last = { text, posted: { ok: true, stamp: JSON.parse(text) as Stamp } };
+    return last.posted;
+  };
   return {
     effect: 'once',
     weigh: ({ moves }) => moves.length || 1,
@@ -88,27 +90,15 @@ export function postingOperation(
       request.args.push(JSON.stringify(posting), merged.length);
     },
     decode(reply, { moves }, position) {
-      if (reply.length > 4 && reply.includes(position, 4)) return 'conflict';
-      if (position < reply[0]) return (reply.posted ??= { ok: true, stamp: JSON.parse(reply[3]) as Stamp });
-      return refusalOf(reply[1], moves[reply[2]]!.sku);
+      if (typeof reply === 'string') return posted(reply);
+      if (reply.includes(position, 4)) return 'conflict';
+      if (position < reply[0]) return posted(reply[3]);
+      const [, reason, move] = reply;
+      return reason === 'stale' || reason === 'stale-buyer'
+        ? reason
+        : { ok: false, reason, sku: moves[move]!.sku };
     },
   };
-}
-
-function refusalOf(reason: Reason, sku: string): StockRefusal | Stale {
-  switch (reason) {
-    case 'stale':
-    case 'stale-buyer':
-      return reason;
-    case 'buyer-required':
-      throw new BuyerRequiredError(sku);
-    case 'overflow':
-      throw new InvalidArgumentError(
-        `change would take the units of ${quote(sku)} past the largest safe integer`,
-      );
-    default:
-      return { ok: false, reason, sku };
-  }
 }
 
 /** Makes a function that reads Redis's clock. */

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { toMillis } from '../core/duration.js';
 import { InvalidArgumentError } from '../core/errors.js';
 import { idText, type Id } from '../core/id.js';
+import { quote } from '../core/quote.js';
 import {
   checkArray,
   checkCallOptions,
@@ -10,7 +11,7 @@ import {
   checkNewItem,
   checkTerms,
 } from './arguments.js';
-import { ReservationEndedError, StockRefusedError } from './inventory.errors.js';
+import { BuyerRequiredError, ReservationEndedError, StockRefusedError } from './inventory.errors.js';
 import type {
   StockResult,
   StockChangeOptions,
@@ -28,7 +29,7 @@ import type {
   StockRefusal,
   StockTxOptions,
 } from './inventory.js';
-import type { ChangeRequest, Entry, Journal, Ledger, Posting, Schedule, Verdict } from './ledger.js';
+import type { ChangeRequest, Entry, Journal, Ledger, Posting, Refused, Schedule, Verdict } from './ledger.js';
 import {
   ending,
   expiryOf,
@@ -66,6 +67,14 @@ const asReservation: Present<Reservation> = (entry, replayed) => ({
 function orThrow<Result extends StockResult>(result: Result | StockRefusal): Result {
   if (result.ok) return result;
   throw new StockRefusedError(result.reason, result.sku);
+}
+
+function refusalOf({ reason, sku }: Refused): StockRefusal {
+  if (reason === 'buyer-required') throw new BuyerRequiredError(sku);
+  if (reason !== 'overflow') return { ok: false, reason, sku };
+  throw new InvalidArgumentError(
+    `change would take the units of ${quote(sku)} past the largest safe integer`,
+  );
 }
 
 function optionalId(id?: Id): string | undefined {
@@ -246,8 +255,7 @@ export class StockKeeper implements Inventory {
 
 function posted<Result>(verdict: Verdict, result: Result): Result | undefined {
   if (verdict === 'conflict') return undefined;
-  if (verdict.ok) return result;
-  throw new StockRefusedError(verdict.reason, verdict.sku);
+  return verdict.ok ? result : orThrow<never>(refusalOf(verdict));
 }
 
 /** Most ids are new, so the entry is read only after a conflict. */
@@ -260,7 +268,7 @@ async function postOrReplay<Result>(
   for (let conflicts = 0; ; conflicts++) {
     const verdict = await journal.post(posting);
     if (verdict !== 'conflict')
-      return verdict.ok ? present({ request, stamp: verdict.stamp }, false) : verdict;
+      return verdict.ok ? present({ request, stamp: verdict.stamp }, false) : refusalOf(verdict);
     const { id } = posting.added!;
     const first = await journal.entry(id);
     if (first) {

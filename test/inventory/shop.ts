@@ -4,6 +4,7 @@ import { createApp } from '../support/app.js';
 import type { AppOptions } from '../support/boot.js';
 import { onCleanup } from '../support/cleanup.js';
 import { DATABASES } from '../support/servers.js';
+import { watchedStore } from './watched-store.js';
 
 export const one = (sku = 'a', quantity = 1) => [{ sku, quantity }];
 
@@ -16,8 +17,12 @@ export const codeOf = (promise: Promise<unknown>) =>
 export const countOk = (results: { ok: boolean }[]) => results.filter(({ ok }) => ok).length;
 
 /** An app with one inventory. With no database, the inventory has `durability: 'redis'`. */
-export async function openShop(app: Partial<AppOptions>, options: InventoryOptions = {}) {
+export async function openShop(
+  app: Partial<AppOptions>,
+  { around, ...options }: InventoryOptions & { around? } = {},
+) {
   const context = await createApp(app);
+  if (around) options.store = watchedStore(context, around);
   const inventories = context.get(RedisInventories);
   const stock = inventories.define('main', { durability: app.database ? 'store' : 'redis', ...options });
   const dataSource = (app.database && context.get(DataSource)) as DataSource;

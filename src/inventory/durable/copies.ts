@@ -1,16 +1,19 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { OutcomeUnknownError, RedisUnavailableError, StoreUnavailableError } from '../../core/errors.js';
+import { Grouper } from '../../core/grouper.js';
+import type { Operation } from '../../redis/batcher.js';
 import type { RedisLayer } from '../../redis/redis-layer.js';
+import type { Script } from '../../redis/script.js';
+import type { StockItem } from '../inventory.js';
 import type { BuyerKey, InventoryRows } from '../inventory.store.js';
 import type { InventoryKeys } from '../keys.js';
 import { CLAIM, INSTALL, OUTDATE } from '../lua/generated.js';
 import { termsForLua, type Calls, type Figures } from '../scripts.js';
-import { Coalescer } from './coalescer.js';
+import { GROUP_SIZE, sharedReads } from './shared-reads.js';
 
 const LEASE_MS = 2000;
 const GIVE_UP_MS = 5 * LEASE_MS;
 const POLL_MS = 3;
-// However many made-up SKUs are asked for, they share one query in this time.
 const UNKNOWN_SKU_REST_MS = 25;
 
 const NOTHING = { stock: 0, reserved: 0, sold: 0 };
@@ -25,13 +28,30 @@ export function asNotApplied(error: unknown): never {
   throw error instanceof OutcomeUnknownError ? new RedisUnavailableError('it did not answer', error) : error;
 }
 
+/** A script whose entries are a key and its arguments. */
+function operation<Call extends [string, ...string[]], Reply>(
+  script: Script,
+  ...preamble: number[]
+): Operation<Call, Reply, Reply> {
+  return {
+    script,
+    effect: 'repeatable',
+    preamble: (request) => void request.args.push(...preamble),
+    encode([key, ...args], request) {
+      request.keys.push(key);
+      request.args.push(...args);
+    },
+    decode: (reply) => reply,
+  };
+}
+
 /** Redis's copies of the store's rows. One caller in the whole fleet loads a copy that is not fresh. */
 export class Copies {
   private readonly claims: Calls<[key: string, token: string], Figures | 'load' | 'wait'>;
   private readonly installs: Calls<[key: string, token: string, row: string], Figures | 'wait'>;
   private readonly outdatings: Calls<[key: string], unknown>;
-  private readonly items: Coalescer<string, object>;
-  private readonly buyers: Coalescer<BuyerKey, object>;
+  private readonly items: Grouper<string, StockItem | undefined>;
+  private readonly buyers: Grouper<BuyerKey, number>;
   private readonly loading = new Map<string, Promise<unknown>>();
   private tokens = 0;
 
@@ -43,39 +63,17 @@ export class Copies {
   ) {
     // A copy outlives every hold that it can have.
     const lifetimeMs = refreshMs + holdMs + LEASE_MS;
-    const batcher = <Call extends [string, ...string[]], Reply>(
-      script: typeof CLAIM,
-      ...preamble: number[]
-    ): Calls<Call, Reply> =>
-      redis.batcher({
-        script,
-        effect: 'repeatable',
-        mergeBy: ([key, token = '']) => (script === INSTALL ? token : key),
-        preamble: (request) => void request.args.push(...preamble),
-        encode([key, ...args], request) {
-          request.keys.push(key);
-          request.args.push(...args);
-        },
-        // Of the calls that share an entry, the first holds the lease.
-        decode: (reply: Reply, _, position) => (position > 0 && reply === 'load' ? ('wait' as Reply) : reply),
-      });
-    this.claims = batcher(CLAIM, LEASE_MS, lifetimeMs);
-    this.installs = batcher(INSTALL, refreshMs, holdMs, lifetimeMs);
-    this.outdatings = batcher(OUTDATE);
-
-    this.items = new Coalescer<string, object>(async (skus) => {
-      const items = await rows.items(skus);
-      if (skus.some((sku) => !items.has(sku))) this.items.rest(UNKNOWN_SKU_REST_MS);
-      return skus.map((sku) => {
-        const item = items.get(sku);
-        if (!item) return NOTHING;
-        const { stock, reserved, sold, price, perBuyer } = item;
-        return { stock, reserved, sold, terms: termsForLua({ price, perBuyer }) };
-      });
+    this.claims = redis.batcher({
+      ...operation(CLAIM, LEASE_MS, lifetimeMs),
+      mergeBy: ([key]: [string, string]) => key,
+      // Of the calls that share an entry, the first holds the lease.
+      decode: (reply: Figures | 'load' | 'wait', _, position) =>
+        position > 0 && reply === 'load' ? 'wait' : reply,
     });
-    this.buyers = new Coalescer<BuyerKey, object>(async (buyers) =>
-      (await rows.bought(buyers)).map((units) => ({ ...NOTHING, stock: -units })),
-    );
+    this.installs = redis.batcher(operation(INSTALL, refreshMs, holdMs, lifetimeMs));
+    this.outdatings = redis.batcher(operation(OUTDATE));
+    this.items = sharedReads((skus) => rows.items(skus), UNKNOWN_SKU_REST_MS);
+    this.buyers = new Grouper(GROUP_SIZE, (buyers: BuyerKey[]) => rows.bought(buyers));
   }
 
   /** The fresh figures of a SKU, or of one buyer of it. */
@@ -86,11 +84,7 @@ export class Copies {
       const token = `${this.redis.clientId}.${++this.tokens}`;
       let reply = await this.claims.run(this.keys.lane, [key, token]).catch(asNotApplied);
       if (reply === 'load') {
-        const load = this.load(
-          key,
-          token,
-          buyer === undefined ? this.items.run(sku) : this.buyers.run({ sku, buyer }),
-        );
+        const load = this.load(key, token, this.rowOf(sku, buyer));
         this.loading.set(key, load);
         reply = await load.finally(() => this.loading.delete(key));
       }
@@ -102,6 +96,15 @@ export class Copies {
 
   async outdate(sku: string): Promise<void> {
     await this.outdatings.run(this.keys.lane, [this.keys.account(sku)]).catch(asNotApplied);
+  }
+
+  /** The row as `install.lua` reads it. */
+  private async rowOf(sku: string, buyer?: string): Promise<object> {
+    if (buyer !== undefined) return { ...NOTHING, stock: -(await this.buyers.run({ sku, buyer })) };
+    const item = await this.items.run(sku);
+    if (!item) return NOTHING;
+    const { stock, reserved, sold, price, perBuyer } = item;
+    return { stock, reserved, sold, terms: termsForLua({ price, perBuyer }) };
   }
 
   private async load(key: string, token: string, row: Promise<object>): Promise<Figures | 'wait'> {

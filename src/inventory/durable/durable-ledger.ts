@@ -1,4 +1,6 @@
 import { isOutage, OutcomeUnknownError } from '../../core/errors.js';
+import { Grouper } from '../../core/grouper.js';
+import type { Lifecycle } from '../../core/lifecycle.js';
 import { NotInTransactionError, type Transactions, type Tx } from '../../core/transaction.js';
 import type { RedisLayer } from '../../redis/redis-layer.js';
 import { StockConflictError } from '../inventory.errors.js';
@@ -9,12 +11,11 @@ import type { InventoryKeys } from '../keys.js';
 import type { Entry, Journal, Ledger, Posting, Verdict } from '../ledger.js';
 import { itemOf, redisClock } from '../scripts.js';
 import { changesOf } from './changes.js';
-import { Coalescer } from './coalescer.js';
 import { Copies, type CopyTimes } from './copies.js';
 import { Enlistment, type Participant } from './enlistment.js';
 import { Gate, type Ending, type Hold } from './gate.js';
+import { GROUP_SIZE, sharedReads } from './shared-reads.js';
 
-// However many refused attempts have an id to look up, they share one query in this time.
 const REFUSED_REST_MS = 10;
 
 export interface DurableLedgerOptions extends CopyTimes {
@@ -23,6 +24,7 @@ export interface DurableLedgerOptions extends CopyTimes {
   readonly keys: InventoryKeys;
   readonly rows: InventoryRows;
   readonly transactions: Transactions;
+  readonly lifecycle: Lifecycle;
 }
 
 /** Besides a conflict, the amount of an `adjust` or the price of an `update` may not fit its column. */
@@ -42,13 +44,11 @@ export class DurableLedger implements Ledger, Participant {
   private readonly transactions: Transactions;
   private readonly copies: Copies;
   private readonly gate: Gate;
-  private readonly lookups = new Coalescer((ids: string[]) => this.lookUp(ids));
-  private readonly refusedLookups: Coalescer<string, Entry | undefined> = new Coalescer((ids) =>
-    this.lookUp(ids).finally(() => this.refusedLookups.rest(REFUSED_REST_MS)),
-  );
-  private readonly groups = new Coalescer((holds: Hold[]) => this.commit(holds));
+  private readonly lookups = sharedReads((ids) => this.rows.entries(ids));
+  private readonly refusedLookups = sharedReads((ids) => this.rows.entries(ids), REFUSED_REST_MS);
+  private readonly groups = new Grouper(GROUP_SIZE, (holds: Hold[]) => this.commit(holds));
   // Postings that move no units queue apart: a late `confirm` makes one while its caller may have a SKU's row locked.
-  private readonly entryGroups = new Coalescer((holds: Hold[]) => this.commit(holds));
+  private readonly entryGroups = new Grouper(GROUP_SIZE, (holds: Hold[]) => this.commit(holds));
 
   constructor(options: DurableLedgerOptions) {
     const { redis, keys, rows } = options;
@@ -58,10 +58,12 @@ export class DurableLedger implements Ledger, Participant {
     this.now = redisClock(redis, keys);
     this.copies = new Copies(redis, keys, rows, options);
     this.gate = new Gate(redis, keys, this.copies, options.holdMs);
+    options.lifecycle.onShutdown('release', () => Promise.all([this.groups.idle(), this.entryGroups.idle()]));
   }
 
-  entry(id: string): Promise<Entry | undefined> {
-    return this.lookups.run(id);
+  async entry(id: string): Promise<Entry | undefined> {
+    const body = await this.lookups.run(id);
+    return body === undefined ? undefined : (JSON.parse(body) as Entry);
   }
 
   async post(posting: Posting): Promise<Verdict> {
@@ -127,11 +129,6 @@ export class DurableLedger implements Ledger, Participant {
 
   settle(holds: Hold[], ending: Ending): Promise<void> {
     return this.gate.settle(holds, ending);
-  }
-
-  private async lookUp(ids: string[]): Promise<(Entry | undefined)[]> {
-    const bodies = await this.rows.entries([...new Set(ids)]);
-    return ids.map((id) => (bodies.has(id) ? (JSON.parse(bodies.get(id)!) as Entry) : undefined));
   }
 
   /** Redis forgets ids, so only the store can say that a refused attempt is not the retry of a committed one. */

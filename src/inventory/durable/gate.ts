@@ -25,6 +25,10 @@ export function countedMoves({ posting, stamp }: Hold): Move[] {
   );
 }
 
+function areAlike(a: Hold, b: Hold): boolean {
+  return a.stamp === b.stamp && a.posting.shape !== undefined && a.posting.shape === b.posting.shape;
+}
+
 /** Keeps from the store the postings that it would refuse. */
 export class Gate {
   private readonly admissions: Calls<Posting, Verdict | Stale>;
@@ -75,15 +79,15 @@ export class Gate {
 
   /** Never rejects: the store has decided, and a hold that is not settled runs out. */
   async settle(holds: Hold[], ending: Ending): Promise<void> {
-    // Calls that were admitted as one share their stamp, and are settled as one.
-    const alike = new Map<Stamp, Hold[]>();
+    // Calls that were admitted as one are next to each other, and are settled as one.
+    const alike: Hold[][] = [];
     for (const hold of holds) {
-      if (!alike.get(hold.stamp)?.push(hold)) alike.set(hold.stamp, [hold]);
+      const group = alike.at(-1);
+      if (group && areAlike(group[0]!, hold)) group.push(hold);
+      else alike.push([hold]);
     }
     try {
-      await Promise.all(
-        Array.from(alike.values(), (group) => this.settlements.run(this.keys.lane, { holds: group, ending })),
-      );
+      await Promise.all(alike.map((group) => this.settlements.run(this.keys.lane, { holds: group, ending })));
     } catch (error) {
       if (!isOutage(error)) backgroundFailed({ task: 'Settling stock', error });
     }

@@ -22,10 +22,14 @@ end
 
 return runPostings({
   areCopies = true,
-  add = mark,
-  revise = mark,
-  mayRevise = function(key)
-    return redis.call('EXISTS', key) == 0
+  adder = function()
+    return mark
+  end,
+  mayRevise = function(revised)
+    return redis.call('EXISTS', revised.key) == 0
+  end,
+  revise = function(revised)
+    mark(revised.key)
   end,
   move = function(move, times)
     hold(move.item, move, times)

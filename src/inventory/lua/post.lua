@@ -1,7 +1,8 @@
 -- Applies postings for good, in an inventory that has no store.
 --
 -- KEYS: the ids that are due to expire; those due to be reported; then see lib/posting.lua
--- ARGV and outcomes: see lib/posting.lua
+-- ARGV: the length of an entry's key before its id; then see lib/posting.lua
+-- Outcomes: see lib/posting.lua
 local accounts = require('inventory.accounts')
 local batch = require('redis.batch')
 local clock = require('redis.clock')
@@ -10,39 +11,34 @@ local runPostings = require('inventory.posting')
 local queues = { expire = batch.key(), report = batch.key() }
 local idOffset = batch.number() + 1
 
-local function enqueue(key, write)
-  redis.call('ZADD', queues[write.task], clock.millis() + write.inMs, string.sub(key, idOffset))
+-- Makes a function that stores an entry until its task is due. `mode` is SET's NX or XX.
+local function writer(write, body, mode)
+  local dueAt = string.format('%d', clock.millis() + write.inMs)
+  local queue = queues[write.task]
+  return function(key)
+    if not queue then
+      return redis.call('SET', key, body, mode, 'PXAT', dueAt)
+    end
+    return redis.call('SET', key, body, mode) and redis.call('ZADD', queue, dueAt, string.sub(key, idOffset))
+  end
 end
 
 local ledger = { areCopies = false }
 
-function ledger.mayRevise(key, write)
-  local stored = redis.call('GET', key)
-  return stored and cjson.decode(stored).revision == write.revision - 1
+function ledger.adder(added, stamp)
+  return writer(added, '{"revision":1,"request":' .. added.request .. ',"stamp":' .. stamp .. '}', 'NX')
 end
 
-function ledger.add(key, write, stamp)
-  write.body = write.body or '{"revision":1,"request":' .. write.request .. ',"stamp":' .. stamp .. '}'
-  if write.task == 'prune' then
-    return redis.call('SET', key, write.body, 'NX', 'PX', write.inMs)
-  end
-  local isNew = redis.call('SET', key, write.body, 'NX')
-  if isNew then
-    enqueue(key, write)
-  end
-  return isNew
+function ledger.mayRevise(revised)
+  local stored = redis.call('GET', revised.key)
+  return stored and cjson.decode(stored).revision == revised.revision - 1
 end
 
-function ledger.revise(key, write)
+function ledger.revise(revised)
   for _, queue in pairs(queues) do
-    redis.call('ZREM', queue, string.sub(key, idOffset))
+    redis.call('ZREM', queue, string.sub(revised.key, idOffset))
   end
-  if write.task == 'prune' then
-    redis.call('SET', key, write.body, 'PX', write.inMs)
-  else
-    redis.call('SET', key, write.body)
-    enqueue(key, write)
-  end
+  writer(revised, revised.body, 'XX')(revised.key)
 end
 
 function ledger.move(move, times)

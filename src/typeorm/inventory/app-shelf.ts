@@ -59,6 +59,10 @@ export class AppShelf implements Shelf {
     return true;
   }
 
+  isOneStatement(): boolean {
+    return false;
+  }
+
   async change(sql: Sql, changes: ItemChange[]): Promise<void> {
     // The app's rows come first, because the caller's transaction may have locked them already.
     await addToFigures(sql, this.table, changes);
@@ -80,12 +84,13 @@ export class AppShelf implements Shelf {
     sql: Sql,
     asked: string[],
   ): Promise<{ found: string; stock: unknown; price: string | null }[]> {
-    const { table, skuText, figures, priceText } = this.table;
+    const { table, skuText, figures, priceText, onSale } = this.table;
     const skus = asked.filter((sku) => this.table.canHold(sku));
     if (skus.length === 0) return [];
     const [where, parameters] = whereSkus(this.table, skus);
     return sql.rows(
-      `SELECT ${skuText} AS found, ${figures.stock} AS stock, ${priceText} AS price FROM ${table} ${where}`,
+      `SELECT ${skuText} AS found, ${figures.stock} AS stock, ${priceText} AS price FROM ${table} ` +
+        `${where} AND ${onSale}`,
       parameters,
     );
   }

@@ -15,6 +15,8 @@ const POSTGRES_INTEGER_BITS: Partial<Record<string, number>> = { smallint: 16, i
 export interface AppTable extends StockColumns {
   readonly price?: string;
   readonly priceText: string;
+  /** Leaves out soft-deleted rows. They still take back the units of earlier orders. */
+  readonly onSale: string;
   /** Whether the SKU's column can hold this text. PostgreSQL fails a whole query over one that it cannot. */
   canHold(sku: string): boolean;
   /** Throws if the price's column cannot keep this price exactly. */
@@ -72,7 +74,8 @@ export function resolveTable(dataSource: DataSource, inventory: string, table: S
     figures: { stock: nameOf(stock) },
     price: price && nameOf(price),
     priceText: price ? textOf(price) : 'NULL',
-    scope: [deleted ? `${nameOf(deleted)} IS NULL` : 'TRUE'],
+    scope: ['TRUE'],
+    onSale: deleted ? `${nameOf(deleted)} IS NULL` : 'TRUE',
     parameter: (text) => text,
     canHold,
     checkPrice(value) {

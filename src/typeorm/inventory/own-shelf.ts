@@ -40,6 +40,10 @@ export class OwnShelf implements Shelf {
     return (await insertNew(sql, ITEMS, [row])) === 1;
   }
 
+  isOneStatement(changes: ItemChange[]): boolean {
+    return changes.length === 1 && !changes[0]!.terms;
+  }
+
   async change(sql: Sql, changes: ItemChange[]): Promise<void> {
     await addToFigures(sql, this.columns(sql), changes);
     for (const { sku, terms } of changes) if (terms) await this.setTerms(sql, sku, terms);

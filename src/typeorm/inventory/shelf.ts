@@ -6,6 +6,8 @@ import { chunksOf, marks } from './statements.js';
 
 /** Where the SKUs of one inventory are kept. */
 export interface Shelf {
+  /** Whether `change` makes these changes in one statement. */
+  isOneStatement(changes: ItemChange[]): boolean;
   read(sql: Sql, skus: string[]): Promise<Map<string, StockItem>>;
   create(sql: Sql, sku: string, item: Required<NewStockItem>): Promise<boolean>;
   change(sql: Sql, changes: ItemChange[]): Promise<void>;
@@ -79,14 +81,18 @@ async function lockInOrder(
 
 function update(sql: Sql, columns: StockColumns, changes: ItemChange[], condition = ''): Promise<number> {
   const skus = changes.map(({ sku }) => sku);
+  const cased: unknown[] = [];
+  const amountOf = (figure: Figure): string | number => {
+    const amounts = changes.map((change) => change[figure]);
+    if (amounts.every((amount) => amount === amounts[0])) return amounts[0]!;
+    cased.push(...skus.map((sku) => columns.parameter(sku)));
+    return `CASE ${columns.sku} ${amounts.map((amount) => `WHEN ? THEN ${amount}`).join(' ')} END`;
+  };
   const figures = Object.entries(columns.figures) as [Figure, string][];
-  const sums = figures.map(([figure, column]) => {
-    const cases = changes.map((change) => `WHEN ? THEN ${change[figure]}`).join(' ');
-    return `${column} = COALESCE(${column}, 0) + CASE ${columns.sku} ${cases} END`;
-  });
+  const sums = figures.map(([figure, column]) => `${column} = COALESCE(${column}, 0) + ${amountOf(figure)}`);
   const [where, parameters] = whereSkus(columns, skus);
   return sql.execute(`UPDATE ${columns.table} SET ${sums.join(', ')} ${where} ${condition}`, [
-    ...figures.flatMap(() => skus.map((sku) => columns.parameter(sku))),
+    ...cased,
     ...parameters,
   ]);
 }

@@ -1,3 +1,4 @@
+import { messageOf, OutcomeUnknownError, RedisToolkitError } from '../../core/errors.js';
 import type { Tx } from '../../core/transaction.js';
 import { StockConflictError } from '../../inventory/inventory.errors.js';
 import type { NewStockItem, StockItem } from '../../inventory/inventory.js';
@@ -7,8 +8,10 @@ import type {
   EntryRow,
   EntryTask,
   InventoryRows,
+  ItemChange,
   StockChanges,
 } from '../../inventory/inventory.store.js';
+import { wasRefused } from '../sql/failure.js';
 import type { Sql } from '../sql/sql.js';
 import type { StorePool } from '../sql/store-pool.js';
 import type { Shelf } from './shelf.js';
@@ -44,8 +47,10 @@ export class SqlInventoryRows implements InventoryRows {
     return this.write(tx, (sql) => this.shelf.create(sql, sku, item));
   }
 
-  apply({ entries, buyers, items }: StockChanges, tx?: Tx): Promise<void> {
-    return this.write(tx, async (sql) => {
+  async apply({ entries, buyers, items }: StockChanges, tx?: Tx): Promise<void> {
+    const isOneStatement = entries.length + buyers.length === 0 && this.shelf.isOneStatement(items);
+    if (!tx && isOneStatement && (await this.changeAlone(items))) return;
+    await this.write(tx, async (sql) => {
       await this.writeEntries(sql, entries);
       for (const chunk of chunksOf(buyers)) await this.addToBuyers(sql, chunk);
       // Last, because every buyer waits for these rows.
@@ -78,6 +83,24 @@ export class SqlInventoryRows implements InventoryRows {
 
   private write<Result>(tx: Tx | undefined, work: (sql: Sql) => Promise<Result>): Promise<Result> {
     return tx ? work(this.pool.within(tx)) : this.pool.transaction(work);
+  }
+
+  /**
+   * Saves the round trips of BEGIN and COMMIT. Resolves to false if the server refused the statement, as it may
+   * at a default isolation level above READ COMMITTED.
+   */
+  private changeAlone(items: ItemChange[]): Promise<boolean> {
+    return this.pool.session(async (sql) => {
+      await sql.runner.connect();
+      try {
+        await this.shelf.change(sql, items);
+        return true;
+      } catch (error) {
+        if (error instanceof RedisToolkitError) throw error;
+        if (wasRefused(error)) return false;
+        throw new OutcomeUnknownError(`the UPDATE got no answer (${messageOf(error)})`, error);
+      }
+    });
   }
 
   private async writeEntries(sql: Sql, entries: EntryRow[]): Promise<void> {

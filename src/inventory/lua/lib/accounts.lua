@@ -15,9 +15,10 @@ local accounts = {}
 
 -- Gives each move the key of its SKU's account as `item`, and of its buyer's as `buyer`.
 function accounts.ofMoves(moves)
-  for _, move in ipairs(moves) do
+  for index = 1, #moves do
+    local move = moves[index]
     move.item = batch.key()
-    move.buyer = move.buyer and batch.key()
+    move.buyer = move.hasBuyer and batch.key()
   end
 end
 
@@ -31,9 +32,13 @@ function accounts.outdate(key)
   redis.call('HDEL', key, 'freshUntil', 'lease', 'leaseUntil')
 end
 
+-- Redis is slow to turn a number into text, and a batch repeats a few amounts.
+local texts = {}
+
 function accounts.add(key, field, amount)
   if amount ~= 0 then
-    redis.call('HINCRBY', key, field, amount)
+    texts[amount] = texts[amount] or string.format('%d', amount)
+    redis.call('HINCRBY', key, field, texts[amount])
   end
 end
 

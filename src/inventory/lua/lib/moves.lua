@@ -16,7 +16,7 @@ local function roomFor(move, areCopies)
   if areCopies and not accounts.isFresh(move.item) then
     return 0, 'stale'
   end
-  local item = redis.call('HMGET', move.item, 'stock', 'price', 'perBuyer', 'reserved', 'sold')
+  local item = redis.call('HMGET', move.item, 'stock', 'price', 'perBuyer')
   local stock, perBuyer = item[1], item[3]
   move.quoted = '[' .. (item[2] or 'null') .. ',' .. (perBuyer or 'null') .. ']'
   if move.followUp then
@@ -25,7 +25,8 @@ local function roomFor(move, areCopies)
   elseif not perBuyer then
     return 0, 'unknown-sku'
   elseif move.stock >= 0 then
-    return move.stock > MAX_SAFE_INTEGER - stock - item[4] - item[5] and 0 or math.huge, 'overflow'
+    local gone = redis.call('HMGET', move.item, 'reserved', 'sold')
+    return move.stock > MAX_SAFE_INTEGER - stock - gone[1] - gone[2] and 0 or math.huge, 'overflow'
   end
 
   local credit = move.credit or NO_CREDIT
@@ -50,8 +51,8 @@ end
 -- It drops the buyer from a move whose SKU has no cap.
 function moves.room(list, areCopies)
   local least, reason, culprit = math.huge, '', 0
-  for index, move in ipairs(list) do
-    local room, why = roomFor(move, areCopies)
+  for index = 1, #list do
+    local room, why = roomFor(list[index], areCopies)
     if room < least then
       least, reason, culprit = room, why, index - 1
     end
@@ -62,13 +63,16 @@ function moves.room(list, areCopies)
   return least, reason, culprit
 end
 
+local stampHead
+
 -- The JSON of a `Stamp`, for moves that fit.
 function moves.stamp(list)
-  local terms = {}
-  for index, move in ipairs(list) do
-    terms[index] = move.quoted
+  stampHead = stampHead or string.format('{"at":%d,"terms":[', clock.millis())
+  local terms = list[1] and list[1].quoted or ''
+  for index = 2, #list do
+    terms = terms .. ',' .. list[index].quoted
   end
-  return string.format('{"at":%d,"terms":[%s]}', clock.millis(), table.concat(terms, ','))
+  return stampHead .. terms .. ']}'
 end
 
 return moves

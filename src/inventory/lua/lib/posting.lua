@@ -1,56 +1,77 @@
 -- Runs script entries that each hold a posting and the number of calls that make it.
 --
 -- KEYS: each move's accounts; the revised entry, if any; the added entry of each call, if any
--- ARGV: the posting as JSON (see posting-batcher.ts); the number of calls
--- Reply: how many calls, from the first, were not refused; why the rest were; the index of the move that is
---   the reason; the stamp; then the position of each call that met a conflict instead
+-- ARGV: the posting as JSON (see scripts.ts); the number of calls
+-- Outcomes: the stamp, if every call was posted. Otherwise: how many calls, from the first, were not refused;
+--   why the rest were; the index of the move that is the reason; the stamp; then the position of each call
+--   that met a conflict instead
 local accounts = require('inventory.accounts')
 local batch = require('redis.batch')
 local moves = require('inventory.moves')
 
+-- A posting names no SKU, so most of a batch read alike. Each entry sets afresh all that it adds to one.
+local decoded = {}
+
+local function readPosting()
+  local json = batch.arg()
+  decoded[json] = decoded[json] or cjson.decode(json)
+  local posting, calls = decoded[json], batch.number()
+  accounts.ofMoves(posting.moves)
+  if posting.revised then
+    posting.revised.key = batch.key()
+  end
+  if posting.added then
+    for call = 1, calls do
+      posting.added[call] = batch.key()
+    end
+  end
+  return posting, calls
+end
+
+-- Adds entries while there is room. Returns how many, the last call to add one, and the calls in conflict.
+local function addEntries(add, keys, calls, room)
+  local times, last, conflicts = 0, 0, {}
+  for call = 1, calls do
+    if times < room and add(keys[call]) then
+      times, last = times + 1, call
+    elseif times < room or redis.call('EXISTS', keys[call]) == 1 then
+      conflicts[#conflicts + 1] = call - 1
+    end
+  end
+  return times, last, conflicts
+end
+
 -- `ledger` says what becomes of a posting that fits:
---   areCopies              whether accounts can be stale
---   mayRevise(key, write)  whether the revised entry can be written
---   add(key, write, stamp) writes the added entry unless its key exists, and says whether it did
---   revise(key, write)
+--   areCopies            whether accounts can be stale
+--   mayRevise(revised)   whether the revised entry can be written
+--   revise(revised)
+--   adder(added, stamp)  a function that writes the entry to a key unless that exists, and says whether it did
 --   move(move, times)
 local function post(ledger)
-  local posting, calls = cjson.decode(batch.arg()), batch.number()
-  local added, revised = posting.added, posting.revised
-  accounts.ofMoves(posting.moves)
-  local revisedKey = revised and batch.key()
-  local addedKeys = {}
-  for call = 1, added and calls or 0 do
-    addedKeys[call] = batch.key()
-  end
-
-  if revised and not ledger.mayRevise(revisedKey, revised) then
+  local posting, calls = readPosting()
+  local added, revised, list = posting.added, posting.revised, posting.moves
+  if revised and not ledger.mayRevise(revised) then
     return { 0, '', 0, '', 0 }
   end
-  local room, reason, culprit = moves.room(posting.moves, ledger.areCopies)
-  local stamp = room > 0 and moves.stamp(posting.moves) or ''
-  local times = added and 0 or math.max(0, math.min(room, calls))
-  local reply = { times, reason, culprit, stamp }
-  for call, key in ipairs(addedKeys) do
-    if times < room and ledger.add(key, added, stamp) then
-      times = times + 1
-      reply[1] = call
-    elseif times < room or redis.call('EXISTS', key) == 1 then
-      reply[#reply + 1] = call - 1
-    end
-  end
 
+  local room, reason, culprit = moves.room(list, ledger.areCopies)
+  local stamp = room > 0 and moves.stamp(list) or ''
+  local times = room < calls and math.max(room, 0) or calls
+  local passed, conflicts = times, nil
+  if added then
+    times, passed, conflicts = addEntries(ledger.adder(added, stamp), added, calls, room)
+  end
   if times > 0 then
     if revised then
-      ledger.revise(revisedKey, revised)
+      ledger.revise(revised)
     end
-    for _, move in ipairs(posting.moves) do
-      if not move.deleted then
-        ledger.move(move, times)
+    for index = 1, #list do
+      if not list[index].deleted then
+        ledger.move(list[index], times)
       end
     end
   end
-  return reply
+  return times == calls and stamp or { passed, reason, culprit, stamp, unpack(conflicts or {}) }
 end
 
 return function(ledger)
