@@ -10,9 +10,11 @@ const EXPECTED_CODES = [
   ...['REDIS_UNAVAILABLE', 'OUTCOME_UNKNOWN', 'STORE_UNAVAILABLE', 'LOCK_BUSY', 'LOCK_LOST'],
   ...['STOCK_CONFLICT', 'TRANSACTION_ABORTED', 'CACHE_LOAD_TIMEOUT'],
 ];
-/** The app's own statements and its own ioredis client fail in their own words. */
-const EXPECTED_TEXT =
-  /^(ChangeOfMind|QueryFailedError|QueryRunner\w+Error|DatabaseError|MaxRetriesPerRequestError)|Connection (terminated|lost|is closed)|ECONNRE|EPIPE|OOM|READONLY|CLUSTERDOWN|LOADING|Cluster redirections|Driver not Connected|Connection is not established|Pool is closed/;
+/** The app's own statements and the recipes' client fail in their own words. */
+const DRIVER_ERROR =
+  /^(ChangeOfMind|QueryFailedError|QueryRunner\w+Error|DatabaseError|MaxRetriesPerRequestError)|Connection (terminated|lost|is closed)|ECONNRE|EPIPE|OOM|READONLY|CLUSTERDOWN|LOADING|Cluster redirections/;
+/** At shutdown, TypeORM closes the app's pool under the transactions that are still open. */
+const POOL_CLOSED = /Driver not Connected|Connection is not established|Pool is closed|NOT_IN_TRANSACTION/;
 
 function numbersOnce(evidence: Evidence) {
   const issued = named(evidence, 'serial').flatMap(({ input, value = [] }) =>
@@ -108,12 +110,11 @@ function callsSettle({ calls, killed, terminatedAt }: Evidence) {
 }
 
 function noSurprise(evidence: Evidence) {
-  const surprises = evidence.calls.filter(
-    ({ error }) =>
-      error &&
-      !EXPECTED_CODES.includes(error.code!) &&
-      !EXPECTED_TEXT.test(`${error.name} ${error.code} ${error.message}`),
-  );
+  const surprises = evidence.calls.filter(({ error, end }) => {
+    if (!error || EXPECTED_CODES.includes(error.code!)) return false;
+    const text = `${error.name} ${error.code} ${error.message}`;
+    return !DRIVER_ERROR.test(text) && !(end! > evidence.terminatedAt && POOL_CLOSED.test(text));
+  });
   return [
     ...named(evidence, 'unhandled').map(({ input }) => `unhandled: ${input}`),
     ...surprises.map(

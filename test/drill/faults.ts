@@ -4,9 +4,9 @@ import type { RedisServer } from '../../scripts/servers/redis.js';
 import { SentinelGroup } from '../../scripts/servers/sentinel.js';
 import type { SqlServer } from '../../scripts/servers/sql.js';
 import type { Topology } from '../../scripts/servers/topology.js';
-import type { openProxy } from '../support/open-proxy.js';
 import type { Fleet } from './fleet.js';
 import { LEASE_MS } from './kit.js';
+import type { Network, Proxy } from './network.js';
 import type { Random } from './random.js';
 
 const FREEZE_MS = 2500;
@@ -14,17 +14,14 @@ const HOUR_MS = 3_600_000;
 
 export const FAULT_NAMES = [
   ...(['kill -9', 'old snapshot', 'FLUSHALL', 'eviction', 'SIGSTOP', 'lost replies'] as const),
-  ...(['planned failover', 'crash failover', 'slot migration'] as const),
+  ...(['planned failover', 'crash failover', 'two masters', 'slot migration'] as const),
   ...(['SQL restart', 'lost COMMIT replies', 'app killed', 'app paused', 'skewed clocks'] as const),
 ];
 
-type Proxy = Awaited<ReturnType<typeof openProxy>>;
-
 export interface Stage {
   redis: Topology;
-  redisProxies: Proxy[];
   sql: SqlServer;
-  sqlProxy: Proxy;
+  network: Network;
   fleet: Fleet;
 }
 
@@ -55,7 +52,7 @@ async function loseReplies(proxies: Proxy[], pattern: RegExp) {
   return `${lost} lost`;
 }
 
-export function redisFaults({ redis, redisProxies }: Stage): Fault[] {
+export function redisFaults({ redis, network }: Stage): Fault[] {
   const onMaster = (inject: (master: RedisServer) => Promise<string | void>) => async (random: Random) =>
     inject(random.pick(await redis.masters()));
   return [
@@ -112,18 +109,30 @@ export function redisFaults({ redis, redisProxies }: Stage): Fault[] {
     },
     {
       name: 'lost replies',
-      inject: () => loseReplies(redisProxies, /\r\n(eval|evalsha|h?incr|h?incrby|set)\r\n/i),
+      inject: () => loseReplies(network.redis, /\r\n(eval|evalsha|h?incr|h?incrby|set)\r\n/i),
     },
-    ...(redis instanceof SentinelGroup ? sentinelFaults(redis) : []),
+    ...(redis instanceof SentinelGroup ? sentinelFaults(redis, network) : []),
     ...(redis instanceof RedisCluster ? clusterFaults(redis) : []),
   ];
 }
 
-function sentinelFaults(group: SentinelGroup): Fault[] {
+function sentinelFaults(group: SentinelGroup, network: Network): Fault[] {
   return [
     // The old master takes writes until the schedule settles the group.
     { name: 'planned failover', forgets: true, inject: () => group.failOver().then(() => sleep(1500)) },
     { name: 'crash failover', forgets: true, inject: () => group.crashMaster() },
+    {
+      name: 'two masters',
+      forgets: true,
+      // One process does not hear of the failover, and goes on with the old master.
+      async inject(random) {
+        const deaf = random.pick(network.sentinels);
+        deaf.silence();
+        await group.failOver();
+        await sleep(2000);
+        deaf.restore();
+      },
+    },
   ];
 }
 
@@ -154,10 +163,10 @@ function clusterFaults(cluster: RedisCluster): Fault[] {
   ];
 }
 
-export function hostFaults({ sql, sqlProxy, fleet }: Stage): Fault[] {
+export function hostFaults({ sql, network, fleet }: Stage): Fault[] {
   return [
     { name: 'SQL restart', inject: () => sql.restart() },
-    { name: 'lost COMMIT replies', inject: () => loseReplies([sqlProxy], /(?<!READ )COMMIT/) },
+    { name: 'lost COMMIT replies', inject: () => loseReplies([network.sql], /(?<!READ )COMMIT/) },
     { name: 'app killed', restartsApp: true, inject: (random) => fleet.replace(random.pick(fleet.members)) },
     {
       name: 'app paused',

@@ -1,13 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Address } from '../../scripts/servers/topology.js';
 import type { AppOptions } from '../support/boot.js';
 import { forkWorker } from '../support/fork-worker.js';
 import { now } from './history.js';
 
-const SIZE = 3;
 const RECOVERY_LIMIT_MS = 20_000;
 const EXIT_LIMIT_MS = 15_000;
 
-type Member = ReturnType<typeof forkWorker> & { id: number };
+type Member = ReturnType<typeof forkWorker> & { id: number; address: Address };
 
 /** The app's processes. */
 export class Fleet {
@@ -24,8 +24,9 @@ export class Fleet {
     process.on('exit', this.abandon);
   }
 
-  async start() {
-    await Promise.all(Array.from({ length: SIZE }, () => this.add()));
+  /** Starts one process for each address. */
+  async start(addresses: Address[]) {
+    await Promise.all(addresses.map((address) => this.add(address)));
     this.origin = now();
     for (const member of this.members) this.callers = await member.call('start', this.origin);
   }
@@ -35,7 +36,7 @@ export class Fleet {
     this.killed.add(member.id);
     this.members.splice(this.members.indexOf(member), 1);
     await member.kill();
-    await (await this.add()).call('start', this.origin);
+    await (await this.add(member.address)).call('start', this.origin);
   }
 
   /** Waits until every process has been served by every feature, and names what has not. */
@@ -62,9 +63,13 @@ export class Fleet {
 
   private readonly abandon = () => this.members.forEach((member) => member.signal('SIGKILL'));
 
-  private async add() {
+  private async add(address: Address) {
     const id = ++this.started;
-    const member = { id, ...forkWorker(require.resolve('./app.worker.ts'), { ...this.options, id }) };
+    const member = {
+      id,
+      address,
+      ...forkWorker(require.resolve('./app.worker.ts'), { ...this.options, id, address }),
+    };
     this.members.push(member);
     await member.ready;
     return member;

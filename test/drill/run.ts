@@ -1,7 +1,6 @@
 import { scratchDatabase } from '../../scripts/servers/scratch-database.js';
 import type { SqlServer } from '../../scripts/servers/sql.js';
-import type { Address, Topology } from '../../scripts/servers/topology.js';
-import { openProxy } from '../support/open-proxy.js';
+import type { Topology } from '../../scripts/servers/topology.js';
 import { prepare, readSql, strandedUnits } from './audit.js';
 import { CHECKS } from './checks.js';
 import type { Evidence } from './evidence.js';
@@ -10,6 +9,7 @@ import { Fleet } from './fleet.js';
 import { now, readHistory } from './history.js';
 import { TIMEOUT } from './kit.js';
 import { watchMemory } from './memory.js';
+import { openNetwork } from './network.js';
 import { injectFaults } from './schedule.js';
 import { AMPLE_SKU, AMPLE_STOCK, SCARCE_STOCK, scarceSku } from './workload.js';
 
@@ -26,24 +26,10 @@ export interface Run {
   startRedis(): Promise<Topology>;
 }
 
-/** The address by which each server is reached through its own proxy, also when a Cluster or a Sentinel names it. */
-function through({ address, servers }: Topology, proxies: { url: string }[]): Address {
-  const ports = new Map(servers.map(({ port }, at) => [port, Number(new URL(proxies[at]!.url).port)]));
-  const { options, cluster } = address;
-  return {
-    options: options.port ? { ...options, port: ports.get(options.port) } : options,
-    cluster: cluster?.map((port) => ports.get(port)!),
-    natMap: Object.fromEntries(
-      [...ports].map(([from, port]) => [`127.0.0.1:${from}`, { host: '127.0.0.1', port }]),
-    ),
-  };
-}
-
 /** One seed, on a new Redis and a new database. Its times count from the start of the load. */
 export async function runSeed({ seed, durationMs, recipes, soak, only, folder, sql, startRedis }: Run) {
   const [redis, database] = await Promise.all([startRedis(), scratchDatabase(sql.url)]);
-  const redisProxies = await Promise.all(redis.servers.map(({ url }) => openProxy(url)));
-  const sqlProxy = await openProxy(database.url);
+  const network = await openNetwork(redis, database.url);
   const skus = Math.ceil(durationMs / 1000) + 10;
   const initialStock = new Map(
     Array.from({ length: skus }, (_, second) => [scarceSku(second), SCARCE_STOCK]),
@@ -51,15 +37,14 @@ export async function runSeed({ seed, durationMs, recipes, soak, only, folder, s
   initialStock.set(AMPLE_SKU, AMPLE_STOCK);
 
   const direct = { prefix: 'drill', address: redis.address, database: database.url, recipes };
-  const proxied = { address: through(redis, redisProxies), database: sqlProxy.url };
-  const fleet = new Fleet({ ...direct, ...proxied, timeout: TIMEOUT, seed, folder, skus });
-  const stage = { redis, redisProxies, sql, sqlProxy, fleet };
+  const fleet = new Fleet({ ...direct, database: network.sql.url, timeout: TIMEOUT, seed, folder, skus });
+  const stage = { redis, sql, network, fleet };
   const allowed = ({ name, forgets, restartsApp }: Fault) =>
     only.length > 0 ? only.includes(name) : !(soak && (forgets || restartsApp));
 
   try {
     await prepare(direct, initialStock);
-    await fleet.start();
+    await fleet.start(network.addresses);
     const end = fleet.origin + durationMs;
     const [faults, growth] = await Promise.all([
       injectFaults(stage, seed, end, allowed),
@@ -95,7 +80,7 @@ export async function runSeed({ seed, durationMs, recipes, soak, only, folder, s
     return { calls, faults, violations };
   } finally {
     await fleet.stop();
-    for (const proxy of [...redisProxies, sqlProxy]) proxy.close();
+    network.close();
     await redis.stop();
   }
 }
