@@ -1,6 +1,6 @@
 import { Global, Inject, Module, type DynamicModule, type OnModuleInit, type Provider } from '@nestjs/common';
 import { ModulesContainer } from '@nestjs/core';
-import { DataSource, InstanceChecker } from 'typeorm';
+import { DataSource } from 'typeorm';
 import { Lifecycle } from '../core/lifecycle.js';
 import { checkOptions } from '../core/options.js';
 import { TRANSACTION_ADAPTER, type TransactionAdapter } from '../core/transaction.js';
@@ -61,7 +61,7 @@ export class RedisToolkitTypeOrmModule implements OnModuleInit {
   onModuleInit(): void {
     for (const module of this.modules.values()) {
       for (const { instance } of module.providers.values()) {
-        if (InstanceChecker.isDataSource(instance)) trackTransactions(instance);
+        if (instance instanceof DataSource) trackTransactions(instance);
       }
     }
   }
