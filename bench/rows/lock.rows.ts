@@ -22,7 +22,10 @@ function distinctKeys(name: string, ours: (locks: RedisLocks, key: string) => Pr
         if (holders.length > 0) throw new Error('a lock was not released');
       };
       return {
-        ours: stage.loop('toolkit', (serial) => ours(locks, `order:${serial}`), { check: (token) => token > 0, verify }),
+        ours: stage.loop('toolkit', (serial) => ours(locks, `order:${serial}`), {
+          check: (token) => token > 0,
+          verify,
+        }),
         peers: [
           ...stage.peers('redis-semaphore', (peer, redis, prefix) => {
             const cycle = async (serial: number): Promise<void> => {
@@ -48,7 +51,9 @@ function distinctKeys(name: string, ours: (locks: RedisLocks, key: string) => Pr
 /** Greedy waiters in several processes add to one value by read-then-write, under one lock. */
 async function contest(stage: Stage): Promise<(rival: Rival) => Contender> {
   const redis = stage.redis();
-  const children = Array.from({ length: PROCESSES }, () => fork(join(__dirname, 'lock.waiters.ts'), [stage.prefix]));
+  const children = Array.from({ length: PROCESSES }, () =>
+    fork(join(__dirname, 'lock.waiters.ts'), [stage.prefix]),
+  );
   stage.onClose(() => children.forEach((child) => child.kill()));
   const answers = <Answer>(): Promise<Answer[]> =>
     Promise.all(children.map(async (child) => (await once(child, 'message'))[0] as Answer));

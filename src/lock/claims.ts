@@ -56,7 +56,8 @@ export class Claims {
         this.grant(claim, answer, askedAt);
         return finish(claim);
       },
-      (error: unknown) => this.pursue(claim, request, askedAt, () => this.askAgain(claim, error)).then(finish),
+      (error: unknown) =>
+        this.pursue(claim, request, askedAt, () => this.askAgain(claim, error)).then(finish),
     );
   }
 

@@ -31,7 +31,8 @@ export class LockHandle implements Lock, Owner {
     if (!this.stopper) {
       this.stopper = new AbortController();
       if (loss) this.stopper.abort(loss);
-      else if (!this.ended) for (const { claim } of this.holds) (claim.lossListeners ??= new Set()).add(this.stopper);
+      else if (!this.ended)
+        for (const { claim } of this.holds) (claim.lossListeners ??= new Set()).add(this.stopper);
     }
     return this.stopper.signal;
   }

@@ -120,12 +120,55 @@ describe.each(DATABASES)('locks in transactions on $name', ({ newDatabase, diale
     }
   });
 
+  it('does not read from a snapshot that the locking statement itself fixed', async () => {
+    const { transactions, holding, forget, blocked } = await setUp();
+    const commit = await holding({ lock: 'n' });
+    await forget('n');
+    const waiting = blocked();
+    const second = transactions.run({ lock: ['a', 'n'], isolation: RR }, (tx) => tx.count(Note));
+    await waiting;
+    await commit();
+    expect(await second).toBe(1);
+  });
+
   it('excludes a transaction of an app with another prefix', async () => {
     const { holding, proxy } = await setUp();
     const other = await lockApp({ database: proxy.url });
     const commit = await holding({ lock: 'n' });
     const attempt = other.app.get(TransactionRunner).run({ lock: 'n', wait: '30ms' }, fail);
     await expect(attempt).rejects.toThrow('in the database');
+    await commit();
+  });
+
+  it('agrees with Redis that keys differing in case or a trailing space are different', async () => {
+    const { holding } = await setUp();
+    const keys = ['key', 'KEY', 'key ', "'; --?"];
+    const commits = await Promise.all(
+      keys.map((lock) => holding({ lock, wait: '0s' }, (tx) => tx.count(Note))),
+    );
+    expect(await Promise.all(commits.map((commit) => codeOf(commit())))).toEqual(keys.map(() => 'ok'));
+  });
+
+  it('takes the most keys that one lock may have', async () => {
+    const { transactions, elsewhere } = await setUp();
+    expect(await transactions.run({ lock: times(256, String), isolation: RR }, insertNext)).toBe(1);
+    expect(await elsewhere(times(256, String))).toBe('ok');
+  });
+
+  it('runs a statement that races with the lock once, inside the transaction', async () => {
+    const { dataSource, locks, count } = await setUp();
+    const lock = await locks.acquire('n');
+    await dataSource.transaction(RR, (tx) => (lock.releaseAfter(tx), tx.insert(Note, { id: 1 })));
+    expect(await count()).toBe(1);
+  });
+
+  it('fails a transaction whose releaseAfter cannot get the backstop', async () => {
+    const { dataSource, locks, holding, forget, count } = await setUp();
+    const commit = await holding({ lock: 'n' }, (tx) => tx.count(Note));
+    await forget('n');
+    const lock = await locks.acquire('n', { wait: '20ms' });
+    const work = dataSource.transaction((tx) => (lock.releaseAfter(tx), codeOf(tx.insert(Note, { id: 1 }))));
+    expect([await codeOf(work), await count()]).toEqual(['LOCK_BUSY', 0]);
     await commit();
   });
 
@@ -265,16 +308,18 @@ describe.each(DATABASES)('locks in transactions on $name', ({ newDatabase, diale
 
   it('closes a connection whose session locks could not be given back', async () => {
     const { transactions, dataSource, elsewhere } = await setUp();
-    const sabotage = {
-      beforeQuery({ query }) {
-        if (query.startsWith('DO RELEASE_LOCK')) throw new Error('refused');
-      },
+    const createQueryRunner = dataSource.driver.createQueryRunner.bind(dataSource.driver);
+    dataSource.driver.createQueryRunner = (mode) => {
+      const runner = createQueryRunner(mode);
+      const query = runner.query.bind(runner);
+      runner.query = (text, ...rest) =>
+        query(text.replace(/ROLLBACK AND CHAIN|^DO RELEASE/, 'SELECT broken()'), ...rest);
+      return runner;
     };
-    dataSource.subscribers.push(sabotage);
-    await transactions.run({ lock: 'n' }, insertNext);
-    dataSource.subscribers.pop();
-    expect(await elsewhere('n')).toBe('ok');
-    expect(await transactions.run({ lock: 'n' }, insertNext)).toBe(2);
+    const code = await codeOf(transactions.run({ lock: 'n', isolation: RR }, () => undefined));
+    dataSource.driver.createQueryRunner = createQueryRunner;
+    expect([code, await elsewhere('n')]).toEqual([dialect === 'mysql' ? 'ok' : 'TRANSACTION_ABORTED', 'ok']);
+    expect(await transactions.run({ lock: 'n' }, insertNext)).toBe(1);
   });
 
   it('makes the next holder wait for a COMMIT whose outcome is unknown', async () => {
