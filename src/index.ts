@@ -19,6 +19,7 @@ export { NotInTransactionError, TRANSACTION_ADAPTER } from './core/transaction.j
 export type { Transaction, TransactionAdapter, TransactionOutcome, Tx } from './core/transaction.js';
 
 export type { CheckName } from './diagnostics/checks/finding.js';
+export { onEvent, type RedisToolkitEvents } from './diagnostics/on-event.js';
 
 export * from './cache/index.js';
 export * from './counter/index.js';

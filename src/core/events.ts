@@ -17,22 +17,16 @@ export interface Publisher<Payload, Name extends string> {
   readonly channel: Channel;
 }
 
-/** The events defined so far: all of them, once the package has loaded. */
-export const eventNames = new Set<string>();
-
-export const channelOf = (name: string): Channel => channel(`nestjs-redis-toolkit:${name}`);
-
 /**
  * Makes a function that publishes on the diagnostics channel `nestjs-redis-toolkit:<name>`.
  * With `describe`, it also logs a line. `Name` repeats `name`, so that `onEvent` can derive its types.
  */
-export function defineEvent<Payload extends object, Name extends string = string>(
+export function defineEvent<Payload extends object, Name extends string>(
   name: Name,
   describe?: (payload: Payload) => string,
   level: Level = 'warn',
 ): Publisher<Payload, Name> {
-  eventNames.add(name);
-  const events = channelOf(name);
+  const events = channel(`nestjs-redis-toolkit:${name}`);
   const log = limitedLog(level);
   const publish = (payload: Payload): void => {
     events.publish(payload);

@@ -1,3 +1,4 @@
+import { readdirSync, readFileSync } from 'node:fs';
 import { Logger } from '@nestjs/common';
 import { runCommand } from '../../src/diagnostics/command-line.js';
 import type { Report } from '../../src/diagnostics/examine.js';
@@ -35,3 +36,9 @@ export function recordLog() {
   }
   return lines;
 }
+
+/** The files under src/ whose names end so. */
+export const sources = (ending: string) =>
+  readdirSync('src', { recursive: true, encoding: 'utf8' })
+    .filter((path) => path.endsWith(ending))
+    .map((path) => ({ path, text: readFileSync(`src/${path}`, 'utf8') }));

@@ -1,4 +1,4 @@
-import { quote } from '../../core/quote.js';
+import { inspect } from 'node:util';
 import type { Inspector } from '../../redis/inspector.js';
 import type { Finding } from './finding.js';
 import { globOf } from './glob.js';
@@ -50,7 +50,10 @@ export async function checkBiggestKeys(server: Inspector, prefix?: string): Prom
 function judge(biggest: Sized[], scope: string): Finding {
   const [first] = biggest;
   if (!first) return { check: 'keys', level: 'ok', message: `The toolkit has no keys here${scope}.` };
-  const list = biggest.map(({ key, bytes }) => `\n${quote(key)}: ${bytes.toLocaleString('en')} bytes`);
+  const list = biggest.map(
+    ({ key, bytes }) =>
+      `\n${inspect(key, { maxStringLength: 300, breakLength: Infinity })}: ${bytes.toLocaleString('en')} bytes`,
+  );
   const message = `The toolkit's biggest keys${scope}:${list.join('')}`;
   if (first.bytes < BIG_BYTES) return { check: 'keys', level: 'ok', message };
   const feature = /\}:(\w+)/.exec(first.key)?.[1] ?? '';

@@ -22,6 +22,7 @@ export const NEEDED = [
   'hscan KEY 0',
   'hset KEY field value',
   'incrby KEY 1',
+  'mget KEY',
   'pexpire KEY 1',
   'pexpireat KEY 1',
   'pexpiretime KEY',

@@ -1,0 +1,1 @@
+export { instrumentRedisToolkit, type InstrumentationOptions } from './instrument.js';
