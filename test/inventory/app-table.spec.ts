@@ -26,7 +26,7 @@ const Ticket = new EntitySchema<Record<string, unknown>>({
 
 const table = { entity: Product, sku: 'code', stock: 'left', price: 'cost' };
 
-describe.each(DATABASES)("stock in the app's table on $name", ({ newDatabase }) => {
+describe.each(DATABASES)("stock in the app's table on $name", ({ newDatabase, dialect }) => {
   async function setUp(options = {}) {
     const app = { database: await newDatabase(), typeorm: { entities: [Product, Ticket] } };
     const shop = await openShop(app, { table, refresh: '1h', ...options });
@@ -75,8 +75,10 @@ describe.each(DATABASES)("stock in the app's table on $name", ({ newDatabase }) 
 
   it("knows a SKU only by its exact text, whatever the column's collation or type", async () => {
     const { stock, inventories, dataSource } = await setUp();
+    if (dialect === 'mysql')
+      await dataSource.query('ALTER TABLE `Order Products` CONVERT TO CHARACTER SET latin1');
     const known = (items) => items.map((item) => item !== null);
-    expect(known(await stock.getMany(['a', 'A', 'a ', 'á', '🛒', 'a'.repeat(99)]))).toEqual(
+    expect(known(await stock.getMany(['a', 'A', 'a ', 'á', '库🛒', 'a'.repeat(99)]))).toEqual(
       times(6, (at) => at === 0),
     );
     const byNumber = inventories.define('by number', { table: { ...table, sku: 'id' } });

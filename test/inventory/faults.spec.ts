@@ -167,6 +167,17 @@ describe('the load on SQL', () => {
     expect(queries.length).toBeLessThanOrEqual(63);
   });
 
+  it('is bounded in time, however refused attempts keep coming', async () => {
+    const { stock, queries } = await setUp();
+    await stock.create('a', { stock: 0 });
+    const start = performance.now();
+    for (let id = 0; id < 30; id++) await stock.tryDeduct(one(), { id });
+    // A timer may fire a little early.
+    expect(queries.filter((method) => method === 'entries').length).toBeLessThan(
+      (performance.now() - start) / 8 + 2,
+    );
+  });
+
   it('is one commit for many winners', async () => {
     const { stock, queries } = await setUp();
     await stock.create('a', { stock: 640 });

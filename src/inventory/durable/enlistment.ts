@@ -41,7 +41,7 @@ export class Enlistment {
 
   /** Lets a posting take the units that this transaction gives back, which are not on sale to others yet. */
   withCredit(posting: Posting): Posting {
-    if (this.returns.size === 0) return posting;
+    if (this.returns.size === 0 || posting.moves.every(({ stock }) => stock >= 0)) return posting;
     const returned = [...this.returns].flatMap(countedMoves).filter(({ stock }) => stock > 0);
     const moves = posting.moves.map((move) => {
       const credit: [number, number] = [0, 0];

@@ -10,6 +10,13 @@ import { addToFigures, whereSkus, type Shelf } from './shelf.js';
 import { insertOrAdd, marks } from './statements.js';
 import { ITEMS } from './tables.js';
 
+// MySQL fails a whole query over one SKU that the column's character set cannot hold.
+const OUTSIDE_CHARSET = /^ER_(CANT_AGGREGATE_|IMPOSSIBLE_STRING_CONVERSION)/;
+
+function codeOf(error: unknown): string {
+  return (error as { code?: string }).code ?? '';
+}
+
 /** Stock and price in the app's table. The figures that it has no column for are in the toolkit's. */
 export class AppShelf implements Shelf {
   private readonly table: AppTable;
@@ -88,11 +95,15 @@ export class AppShelf implements Shelf {
     const skus = asked.filter((sku) => this.table.canHold(sku));
     if (skus.length === 0) return [];
     const [where, parameters] = whereSkus(this.table, skus);
-    return sql.rows(
-      `SELECT ${skuText} AS found, ${figures.stock} AS stock, ${priceText} AS price FROM ${table} ` +
-        `${where} AND ${onSale}`,
-      parameters,
-    );
+    const select = `SELECT ${skuText} AS found, ${figures.stock} AS stock, ${priceText} AS price FROM ${table}`;
+    try {
+      return await sql.rows(`${select} ${where} AND ${onSale}`, parameters);
+    } catch (error) {
+      if (!OUTSIDE_CHARSET.test(codeOf(error))) throw error;
+      if (skus.length === 1) return [];
+      const half = skus.length >> 1;
+      return [...(await this.find(sql, skus.slice(0, half))), ...(await this.find(sql, skus.slice(half)))];
+    }
   }
 
   private async changeRest(sql: Sql, changes: ItemChange[]): Promise<void> {
@@ -111,7 +122,7 @@ async function insertUnlessTaken(sql: Sql, insert: string, values: unknown[]): P
   try {
     return (await sql.execute(insert, values)) === 1;
   } catch (error) {
-    if ((error as { code?: string }).code === 'ER_DUP_ENTRY') return false;
+    if (codeOf(error) === 'ER_DUP_ENTRY') return false;
     throw error;
   }
 }
