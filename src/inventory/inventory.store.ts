@@ -74,6 +74,8 @@ export interface InventoryRows {
    * whether it committed. An error rolls `tx` back.
    */
   apply(changes: StockChanges, tx?: Tx): Promise<void>;
+  /** Called when a change joins `tx`, for a store that cannot leave its locks until `apply`. */
+  prepare?(skus: string[], tx: Tx): Promise<void>;
   /** Ids of the entries whose task is due at `now`, oldest first. */
   due(task: EntryTask, now: number, limit: number): Promise<string[]>;
   /** Deletes entries that are due for `prune`, and resolves to how many. */

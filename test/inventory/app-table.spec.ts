@@ -24,11 +24,17 @@ const Ticket = new EntitySchema<Record<string, unknown>>({
   },
 });
 
+const Sale = new EntitySchema<Record<string, unknown>>({
+  name: 'Sale',
+  columns: { id: { type: Number, primary: true } },
+  relations: { product: { type: 'many-to-one', target: 'Product' } },
+});
+
 const table = { entity: Product, sku: 'code', stock: 'left', price: 'cost' };
 
 describe.each(DATABASES)("stock in the app's table on $name", ({ newDatabase, dialect }) => {
   async function setUp(options = {}) {
-    const app = { database: await newDatabase(), typeorm: { entities: [Product, Ticket] } };
+    const app = { database: await newDatabase(), typeorm: { entities: [Product, Ticket, Sale] } };
     const shop = await openShop(app, { table, refresh: '1h', ...options });
     const products = shop.dataSource.getRepository(Product);
     await products.insert([
@@ -50,6 +56,17 @@ describe.each(DATABASES)("stock in the app's table on $name", ({ newDatabase, di
     await stock.update('b', { price: '7.5' });
     expect([countOk(results), await left('a'), await left('b')]).toEqual([3, 7, 5]);
     expect(await stock.get('b')).toEqual({ stock: 5, reserved: 4, sold: 1, price: '7.50', perBuyer: null });
+  });
+
+  it('does not deadlock orders that have a foreign key to their product', async () => {
+    const { stock, dataSource, left } = await setUp();
+    const buy = (id) =>
+      dataSource.transaction(async (tx) => {
+        await stock.deduct([...one('a'), ...one('b')], { id, tx });
+        await tx.insert(Sale, { id, product: { id: 1 } });
+      });
+    await Promise.all(times(10, buy));
+    expect(await left()).toBe(0);
   });
 
   it('shows an outside write at once after resync, and never oversells before', async () => {

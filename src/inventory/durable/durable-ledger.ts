@@ -150,7 +150,13 @@ export class DurableLedger implements Ledger, Participant {
     const hold = { posting, stamp: verdict.stamp };
     let kept = false;
     try {
-      if ((added && (await this.entry(added.id))) || isOvertaken()) return 'conflict';
+      if (added && (await this.entry(added.id))) return 'conflict';
+      if (!hasEnded())
+        await this.rows.prepare?.(
+          posting.moves.map(({ sku }) => sku),
+          enlistment.tx,
+        );
+      if (isOvertaken()) return 'conflict';
       if (hasEnded())
         throw new NotInTransactionError('The transaction ended before the call did. Await the call.');
       enlistment.add(hold);

@@ -24,7 +24,7 @@ export class Enlistment {
   private constructor(
     private readonly participant: Participant,
     private readonly transaction: Transaction,
-    private readonly tx: Tx,
+    readonly tx: Tx,
   ) {}
 
   static of(participant: Participant, transaction: Transaction, tx: Tx): Enlistment {

@@ -6,7 +6,7 @@ import type { ItemChange, StockTable } from '../../inventory/inventory.store.js'
 import type { Sql } from '../sql/sql.js';
 import { resolveTable, type AppTable } from './app-table.js';
 import { OwnShelf } from './own-shelf.js';
-import { addToFigures, whereSkus, type Shelf } from './shelf.js';
+import { addToFigures, lockInOrder, whereSkus, type Shelf } from './shelf.js';
 import { insertOrAdd, marks } from './statements.js';
 import { ITEMS } from './tables.js';
 
@@ -64,6 +64,11 @@ export class AppShelf implements Shelf {
     if (!(await insertUnlessTaken(sql, insert, values))) return false;
     await this.changeRest(sql, [{ sku, stock: 0, reserved: 0, sold: 0, terms: { perBuyer } }]);
     return true;
+  }
+
+  // In MySQL an order's foreign key takes a shared lock on its product, and two orders that had one would deadlock.
+  async prepare(sql: Sql, skus: string[]): Promise<void> {
+    if (sql.dialect === 'mysql' && this.table.isReferenced) await lockInOrder(sql, this.table, skus);
   }
 
   isOneStatement(): boolean {

@@ -17,6 +17,8 @@ export interface AppTable extends StockColumns {
   readonly priceText: string;
   /** Leaves out soft-deleted rows. They still take back the units of earlier orders. */
   readonly onSale: string;
+  /** Whether some entity has a foreign key to the table. */
+  readonly isReferenced: boolean;
   /** Whether the SKU's column can hold this text. PostgreSQL fails a whole query over one that it cannot. */
   canHold(sku: string): boolean;
   /** Throws if the price's column cannot keep this price exactly. */
@@ -77,6 +79,9 @@ export function resolveTable(dataSource: DataSource, inventory: string, table: S
     scope: ['TRUE'],
     onSale: deleted ? `${nameOf(deleted)} IS NULL` : 'TRUE',
     parameter: (text) => text,
+    isReferenced: dataSource.entityMetadatas.some(({ foreignKeys }) =>
+      foreignKeys.some((key) => key.referencedEntityMetadata === metadata),
+    ),
     canHold,
     checkPrice(value) {
       if (value === null) return;

@@ -6,6 +6,8 @@ import { chunksOf, marks } from './statements.js';
 
 /** Where the SKUs of one inventory are kept. */
 export interface Shelf {
+  /** Locks rows that a transaction is going to change, if it cannot leave that until then. */
+  prepare?(sql: Sql, skus: string[]): Promise<void>;
   /** Whether `change` makes these changes in one statement. */
   isOneStatement(changes: ItemChange[]): boolean;
   read(sql: Sql, skus: string[]): Promise<Map<string, StockItem>>;
@@ -38,7 +40,11 @@ export function whereSkus(columns: StockColumns, skus: string[]): [clause: strin
 /** Adds to the figures of SKUs, and throws rather than take any stock below zero. */
 export async function addToFigures(sql: Sql, columns: StockColumns, changes: ItemChange[]): Promise<void> {
   if (changes.length === 1) return addToOne(sql, columns, changes[0]!);
-  const stocks = await lockInOrder(sql, columns, changes);
+  const stocks = await lockInOrder(
+    sql,
+    columns,
+    changes.map(({ sku }) => sku),
+  );
   const short = changes.find(({ sku, stock }) => stock < 0 && (stocks.get(sku) ?? 0) < -stock);
   if (short) throw new StockConflictError({ reason: 'insufficient', sku: short.sku });
   for (const chunk of chunksOf(changes)) await update(sql, columns, chunk);
@@ -55,20 +61,17 @@ async function addToOne(sql: Sql, columns: StockColumns, change: ItemChange): Pr
   if (matched === 0 && stock < 0) throw new StockConflictError({ reason: 'insufficient', sku });
 }
 
-// An UPDATE of several rows would lock them in whatever order its plan meets them.
-async function lockInOrder(
+/** Resolves to each SKU's stock. An UPDATE of several rows would lock them in whatever order its plan meets them. */
+export async function lockInOrder(
   sql: Sql,
   columns: StockColumns,
-  changes: ItemChange[],
+  skus: string[],
 ): Promise<Map<string, number>> {
   // FOR UPDATE would wait for every transaction that has inserted a row with a foreign key to the SKU.
   const lock = sql.dialect === 'postgres' ? 'FOR NO KEY UPDATE' : 'FOR UPDATE';
   const stocks = new Map<string, number>();
-  for (const chunk of chunksOf(changes)) {
-    const [where, parameters] = whereSkus(
-      columns,
-      chunk.map(({ sku }) => sku),
-    );
+  for (const chunk of chunksOf(skus)) {
+    const [where, parameters] = whereSkus(columns, chunk);
     const rows = await sql.rows<{ found: string; stock: unknown }>(
       `SELECT ${columns.skuText} AS found, ${columns.figures.stock} AS stock FROM ${columns.table} ${where} ` +
         `ORDER BY ${columns.sku} ${lock}`,

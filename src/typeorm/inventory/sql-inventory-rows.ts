@@ -58,6 +58,12 @@ export class SqlInventoryRows implements InventoryRows {
     });
   }
 
+  async prepare(skus: string[], tx: Tx): Promise<void> {
+    // A tx of another DataSource is refused here, at the call.
+    const sql = this.pool.within(tx);
+    await this.shelf.prepare?.(sql, skus);
+  }
+
   due(task: EntryTask, now: number, limit: number): Promise<string[]> {
     return this.pool.session(async (sql) => {
       const rows = await sql.rows<{ id: string }>(
