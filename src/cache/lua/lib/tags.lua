@@ -1,8 +1,8 @@
 -- A lane's log of invalidated tags: a sorted set that scores each tag with the number of its last invalidation.
 -- An entry records the latest number as of its lease, and is void once one of its tags has a higher one.
 local MAX_LOGGED = 10000
--- Stands in for the tags that were trimmed from the log.
-local TRIMMED = 'trimmed'
+-- Stands in for the tags that were trimmed from the log. Real tags start with 't'.
+local TRIMMED = 'floor'
 
 -- Every invalidation of a tag counts against ANY too, so its score is the latest number.
 local tags = { ANY = 'any' }
