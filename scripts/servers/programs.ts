@@ -84,6 +84,24 @@ function unpackFromDebian({ debian, relocate }: Program, root: string): void {
   }
 }
 
+function installFromConda(spec: string, root: string): void {
+  const channel = ['--override-channels', '--channel', 'conda-forge'];
+  run('micromamba', ['create', '--yes', '--prefix', root, ...channel, spec]);
+}
+
+/** A release from conda-forge, such as `redis-server=8`, whatever the machine has under the same name. */
+export function provideFromConda(binary: string, spec: string): Installed {
+  const root = join(CACHE, spec.replace('=', '-'));
+  const path = join(root, 'bin', binary);
+  if (!existsSync(path)) {
+    if (!onMachine('micromamba'))
+      throw new Error(`Install micromamba, which fetches ${spec} from conda-forge.`);
+    console.log(`Fetching ${spec} with micromamba into ${root}`);
+    installFromConda(spec, root);
+  }
+  return { path, env: {} };
+}
+
 export function provide(program: Program): Installed {
   const path = onMachine(program.binary);
   if (path) return { path, env: {} };
@@ -91,17 +109,7 @@ export function provide(program: Program): Installed {
   const root = join(CACHE, program.binary);
   const sources: Record<string, () => void> = {
     'apt-get': () => unpackFromDebian(program, root),
-    micromamba: () =>
-      run('micromamba', [
-        'create',
-        '--yes',
-        '--prefix',
-        root,
-        '--override-channels',
-        '--channel',
-        'conda-forge',
-        program.conda,
-      ]),
+    micromamba: () => installFromConda(program.conda, root),
   };
   const failures: string[] = [];
   for (const [tool, obtain] of Object.entries(sources)) {

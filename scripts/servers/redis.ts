@@ -1,8 +1,7 @@
 import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Redis } from 'ioredis';
-import { provideFromConda } from './conda.js';
-import { provide, type Installed } from './programs.js';
+import { provide, provideFromConda, type Installed } from './programs.js';
 import { clientOptions, listenSettings, type Security } from './security.js';
 import { freePort, ServerProcess, type Server } from './server-process.js';
 
@@ -14,10 +13,8 @@ const REDIS = {
 };
 
 export const redisProgram = (): Installed => provide(REDIS);
-export const redis8Program = (): Installed =>
-  provideFromConda({ binary: 'redis-server', conda: 'redis-server=8', folder: 'redis-8' });
-export const valkeyProgram = (): Installed =>
-  provideFromConda({ binary: 'valkey-server', conda: 'valkey-server', folder: 'valkey' });
+export const redis8Program = (): Installed => provideFromConda('redis-server', 'redis-server=8');
+export const valkeyProgram = (): Installed => provideFromConda('valkey-server', 'valkey-server');
 
 /** A private Redis, which may be killed, frozen and rolled back. */
 export class RedisServer implements Server {

@@ -1,7 +1,6 @@
 import { realpathSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { provideFromConda } from './conda.js';
-import { provide } from './programs.js';
+import { provide, provideFromConda } from './programs.js';
 import { freePort, ServerProcess, type Server } from './server-process.js';
 
 const POSTGRES = { binary: 'postgres', debian: 'postgresql', conda: 'postgresql', variable: 'DATABASE_URL' };
@@ -11,7 +10,6 @@ const MARIADB = {
   conda: 'mariadb',
   variable: 'MARIADB_URL',
 };
-const MYSQL = { binary: 'mysqld', conda: 'mysql-server=8', folder: 'mysql-8' };
 
 /** A private SQL server. */
 export interface SqlServer extends Server {
@@ -69,7 +67,7 @@ export function startMariaDb(): Promise<SqlServer> {
 }
 
 export function startMySql(): Promise<SqlServer> {
-  const program = provideFromConda(MYSQL);
+  const program = provideFromConda('mysqld', 'mysql-server=8');
   const server = new ServerProcess(program);
   server.prepare(program.path, ['--no-defaults', '--initialize-insecure', `--datadir=${server.folder}/data`]);
   return launchMysqlFamily(server, 'mysql', ['mysqlx=OFF', 'skip-log-bin']);

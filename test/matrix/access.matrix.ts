@@ -2,6 +2,7 @@ import type { RedisOptions } from 'ioredis';
 import { redisProgram } from '../../scripts/servers/redis.js';
 import { newCertificate } from '../../scripts/servers/security.js';
 import type { Topology } from '../../scripts/servers/topology.js';
+import { onCleanup } from '../support/cleanup.js';
 import { behavesAlike } from './behaviour.js';
 import { forSuite, TOPOLOGIES } from './servers.js';
 
@@ -41,6 +42,11 @@ describe.each(TOPOLOGIES)('on $name', ({ start }) => {
     beforeAll(async () => {
       const rights = ['on', `>${user.password}`, '~test-*', '&test-*', '+@all', '-@dangerous'];
       for (const server of redis().servers) await server.command('ACL', 'SETUSER', user.username, ...rights);
+    });
+    beforeEach(() => {
+      // ioredis says on each connection that it may not call INFO.
+      const warn = jest.spyOn(console, 'warn').mockImplementation();
+      onCleanup(() => warn.mockRestore());
     });
     behavesAlike(() => targetOf(redis(), user));
   });
