@@ -6,19 +6,20 @@ const DRAIN_LIMIT_MS = 5000;
 
 /** Counts a serial's work in flight, so that shutdown can wait for it. */
 export class Background {
-  /** Calls and fetches that have not settled. */
-  pending = 0;
+  private pending = 0;
 
   constructor(private readonly subject: string) {}
 
+  track<Result>(work: Promise<Result>): Promise<Result> {
+    this.pending++;
+    return work.finally(() => this.pending--);
+  }
+
   /** For a fetch that no caller waits for. If it fails, the caller who runs out fetches again. */
   run(fetch: Promise<unknown>): void {
-    this.pending++;
-    void fetch
-      .catch((error: unknown) => {
-        if (!isOutage(error)) backgroundFailed({ task: `Fetching ahead for ${this.subject}`, error });
-      })
-      .finally(() => this.pending--);
+    void this.track(fetch).catch((error: unknown) => {
+      if (!isOutage(error)) backgroundFailed({ task: `Fetching ahead for ${this.subject}`, error });
+    });
   }
 
   /** Does not wait for ever for an app that keeps calling. */

@@ -25,21 +25,19 @@ export class SerialHandle<Parsed> implements Serial<Parsed> {
   constructor(
     private readonly subject: string,
     readonly mode: Mode<Parsed>,
-    readonly background: Background,
+    private readonly background: Background,
     private readonly transactions: Transactions,
   ) {}
 
-  async next(options?: NextOptions): Promise<string> {
-    const scope = this.scopeOf(options);
-    const { issuer } = this.mode;
-    const ready = issuer.takeNow?.(scope);
-    if (ready !== undefined) return ready;
-    this.background.pending++;
+  // Not async, which would cost an ordered call three more turns of the microtask queue.
+  next(options?: NextOptions): Promise<string> {
     try {
-      return (await issuer.take(1, scope, options?.tx))[0]!;
-    } finally {
-      this.background.pending--;
+      const quick = this.mode.issuer.takeOne?.(this.scopeOf(options));
+      if (quick !== undefined) return Promise.resolve(quick);
+    } catch (error) {
+      return Promise.reject(error as Error);
     }
+    return this.nextMany(1, options).then(([number]) => number!);
   }
 
   async nextMany(count: number, options?: NextOptions): Promise<string[]> {
@@ -47,12 +45,7 @@ export class SerialHandle<Parsed> implements Serial<Parsed> {
       throw new InvalidArgumentError(`count must be an integer from 0 to ${MAX_COUNT}; got ${quote(count)}`);
     }
     const scope = this.scopeOf(options);
-    this.background.pending++;
-    try {
-      return count === 0 ? [] : await this.mode.issuer.take(count, scope, options?.tx);
-    } finally {
-      this.background.pending--;
-    }
+    return count === 0 ? [] : this.background.track(this.mode.issuer.take(count, scope, options?.tx));
   }
 
   parse(text: string): Parsed {

@@ -68,8 +68,11 @@ export class RedisSerials implements OnApplicationBootstrap {
         (Object(options) as SerialOptions).mode === 'snowflake'
           ? this.snowflake(name, subject, checkOptions(SnowflakeSchema, options, subject), background)
           : this.formatted(name, subject, checkOptions(FormattedSchema, options, subject), background);
-      this.lifecycle.onShutdown('drain', () => background.drain());
-      this.lifecycle.onShutdown('release', () => mode.issuer.release?.());
+      // After Redis has drained, because its replies may send a call on to the store.
+      this.lifecycle.onShutdown('release', async () => {
+        await background.drain();
+        await mode.issuer.release?.();
+      });
       return new SerialHandle(subject, mode, background, this.transactions);
     });
   }

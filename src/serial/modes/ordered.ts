@@ -1,5 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { isOutage } from '../../core/errors.js';
+import { render } from '../format/format.js';
 import { Periods, type Definition } from '../periods.js';
 import { nextRangeSize } from '../range-size.js';
 import type { Series } from '../series.js';
@@ -34,8 +35,25 @@ export class OrderedIssuer implements Issuer {
     }));
   }
 
+  takeOne(scope: string | undefined): Promise<string> | undefined {
+    const shared = this.periods.current(scope);
+    if (!shared.aboveFloor || this.ranges.isDown(shared)) return undefined;
+    return this.ranges.take(shared, 1, this.minute).then(
+      (taken) => {
+        if (typeof taken === 'number') return render(shared.series.period, taken);
+        if (taken.status === 'other-minute') this.definition.calendar.moveTo(taken.now);
+        if (taken.status !== 'low') return this.retry(scope);
+        this.background.run(this.refill(shared, taken.state));
+        return render(shared.series.period, taken.first);
+      },
+      (error: unknown) => {
+        if (isOutage(error)) return this.retry(scope);
+        throw error;
+      },
+    );
+  }
+
   async take(count: number, scope: string | undefined): Promise<string[]> {
-    const { calendar } = this.definition;
     // One lost reply is no outage, and the fallback's numbers would be out of order.
     for (let failures = 0; failures < 2;) {
       const shared = this.periods.current(scope);
@@ -43,10 +61,10 @@ export class OrderedIssuer implements Issuer {
       try {
         // Asking for more than any range holds checks the date and learns the epoch, and takes nothing.
         const wanted = shared.aboveFloor ? count : Number.MAX_SAFE_INTEGER;
-        const taken = await this.ranges.take(shared, wanted, calendar.dated ? calendar.minute : -1);
+        const taken = await this.ranges.take(shared, wanted, this.minute);
         if (typeof taken === 'number') return shared.series.render(taken, count);
         if (taken.status === 'other-minute') {
-          calendar.moveTo(taken.now);
+          this.definition.calendar.moveTo(taken.now);
         } else if (taken.status === 'low') {
           this.background.run(this.refill(shared, taken.state));
           return shared.series.render(taken.first, count);
@@ -61,6 +79,15 @@ export class OrderedIssuer implements Issuer {
       }
     }
     return this.fallback.take(count, scope, undefined);
+  }
+
+  private get minute(): number {
+    const { calendar } = this.definition;
+    return calendar.dated ? calendar.minute : -1;
+  }
+
+  private async retry(scope: string | undefined): Promise<string> {
+    return (await this.background.track(this.take(1, scope)))[0]!;
   }
 
   private async raiseToFloor(shared: Shared, { epoch }: RangeState): Promise<void> {

@@ -21,7 +21,7 @@ export class SegmentIssuer implements Issuer {
     this.buffers = new Periods(definition, (series) => new SegmentBuffer(series, background));
   }
 
-  takeNow(scope: string | undefined): string | undefined {
+  takeOne(scope: string | undefined): string | undefined {
     if (this.dateInDoubt()) return undefined;
     const buffer = this.buffers.current(scope);
     return buffer.available > 0 ? buffer.shift() : undefined;

@@ -20,7 +20,7 @@ export class SnowflakeIssuer implements Issuer {
     private readonly background: Background,
   ) {}
 
-  takeNow(): string | undefined {
+  takeOne(): string | undefined {
     const now = this.lease.now();
     if (now > this.lease.until || this.lease.until === 0) return undefined;
     if (now !== this.time) this.begin(now);
@@ -30,7 +30,7 @@ export class SnowflakeIssuer implements Issuer {
   async take(count: number): Promise<string[]> {
     const ids: string[] = [];
     while (ids.length < count) {
-      const id = this.takeNow();
+      const id = this.takeOne();
       if (id !== undefined) ids.push(id);
       else if (this.lease.until === 0 || this.lease.now() > this.lease.until) await this.lease.renew();
       else await (this.turn ??= this.nextMillisecond());
