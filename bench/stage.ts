@@ -27,7 +27,9 @@ export class Stage {
 
   /** An app with default settings; with `sql`, on a new PostgreSQL database. */
   async app({ sql = false } = {}): Promise<INestApplicationContext> {
-    const imports = [RedisToolkitModule.forRoot({ prefix: this.prefix, redis: this.redisUrl })];
+    const imports = [
+      RedisToolkitModule.forRoot({ prefix: this.prefix, redis: this.redisUrl, skipChecks: true }),
+    ];
     if (sql) {
       const database = await scratchDatabase(process.env.DATABASE_URL!);
       this.onClose(() => database.stop());

@@ -30,6 +30,7 @@ export class Connection {
 
   constructor(source: RedisSource, timeoutMs: number) {
     this.client = createClient(source, timeoutMs);
+    this.client.setMaxListeners(0);
     let sessions = 0;
     const renew = (): void => {
       this.session = `${this.clientId}.${++sessions}`;
@@ -61,6 +62,11 @@ export class Connection {
 
   call(command: string, args: Argument[], binary: boolean): Promise<unknown> {
     return binary ? this.client.callBuffer(command, args) : this.client.call(command, args);
+  }
+
+  /** Runs `listener` whenever a server may have been replaced by another, and at the first connect. */
+  onConnect(listener: () => void): void {
+    for (const event of ['ready', 'refresh']) this.client.on(event, listener);
   }
 
   /** After a failure, a Cluster's slots may have a new master. */

@@ -113,6 +113,11 @@ export class RedisLayer implements OnModuleInit {
     this.subscriber.listen(channel, listener);
   }
 
+  /** Runs `listener` whenever a server may have been replaced by another, and at the first connect. */
+  onConnect(listener: () => void): void {
+    this.connection.onConnect(listener);
+  }
+
   /** For checks: the present masters, or none while the connection is down. */
   masters(): Inspector[] {
     return this.connection.masters(new Deadlines(this.timeoutMs));

@@ -68,6 +68,18 @@ describe('a dropped connection', () => {
     expect(await stored('a')).toBe(1);
   });
 
+  it('says OUTCOME_UNKNOWN when Redis has gone back since, because the first effect may have been seen', async () => {
+    const { add, proxy, server, stored } = await setUp();
+    const snapshot = await server.snapshot();
+    const lost = proxy.loseReply();
+    const outcome = codeOf(add('a'));
+    await lost;
+    proxy.refuse();
+    await server.restart(snapshot);
+    proxy.restore();
+    expect([await outcome, await stored('a')]).toEqual(['OUTCOME_UNKNOWN', 0]);
+  });
+
   it('tells a listener when messages may be missing, and subscribes again', async () => {
     const { redis, proxy, server } = await setUp();
     const log: unknown[] = [];

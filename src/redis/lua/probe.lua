@@ -2,8 +2,8 @@
 --
 -- Replies: 1 when INFO is allowed, else nil
 local batch = require('redis.batch')
-local epoch = require('redis.epoch')
+local replication = require('redis.replication')
 
 return batch.each(function()
-  return epoch.replicationId() and 1
+  return replication.id() and 1
 end)

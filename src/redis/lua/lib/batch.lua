@@ -3,6 +3,8 @@
 --
 -- KEYS: the lane's anchor; the receipt, unless delivery is 'free'; then the script's own
 -- ARGV: session, delivery ('free' | 'first' | 'again'), sequence, number of entries; then the script's own
+local replication = require('redis.replication')
+
 local RECEIPT_TTL_MS = 300000
 
 local KEYS, ARGV = KEYS, ARGV
@@ -57,20 +59,35 @@ function batch.each(handle, finish)
 
   local receiptKey, sequence = KEYS[2], ARGV[3] + 0
   local receipt = redis.call('GET', receiptKey)
+  local offset, seen, session, history
   if receipt then
+    offset, seen, session, history = cmsgpack.unpack_limit(receipt, 3)
     -- A first delivery checks too: it may arrive late, after its own resend.
-    local offset, seen = cmsgpack.unpack_one(receipt)
     if seen >= sequence then
       local _, replies = cmsgpack.unpack_one(receipt, offset)
       return replies
     end
-  elseif delivery == 'again' then
-    -- An older receipt would prove that this batch has not run. None proves nothing: it may have been evicted.
+  end
+
+  -- INFO is dear, so it is read once for each connection. An outdated history only makes a resend give up.
+  local before = history
+  if session ~= batch.session or delivery == 'again' then
+    history = replication.id() or batch.session
+  end
+  -- Only an older receipt of the same history proves that this batch has not run. A missing one may have been
+  -- evicted, and after a failover the batch may have run on the old master, and its effect reached SQL.
+  if delivery == 'again' and history ~= before then
     return redis.error_reply('NORECEIPT the receipt is gone')
   end
 
   local replies = runEntries(handle, finish)
-  redis.call('SET', receiptKey, cmsgpack.pack(sequence, replies), 'PX', RECEIPT_TTL_MS)
+  redis.call(
+    'SET',
+    receiptKey,
+    cmsgpack.pack(sequence, batch.session, history, replies),
+    'PX',
+    RECEIPT_TTL_MS
+  )
   return replies
 end
 

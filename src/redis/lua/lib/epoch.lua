@@ -3,8 +3,9 @@
 -- server's history, and then the epoch no longer holds.
 local batch = require('redis.batch')
 local clock = require('redis.clock')
+local replication = require('redis.replication')
 
-local HISTORY_LENGTH = 16
+local HISTORY_LENGTH = replication.ID_LENGTH
 local MAX_SESSIONS = 1000
 
 local epoch = {}
@@ -15,16 +16,6 @@ local minted = 0
 function epoch.token()
   minted = minted + 1
   return string.format('%s.%.0f.%d', batch.session, clock.micros(), minted)
-end
-
--- The start of `master_replid`, or nil where an ACL denies INFO.
-function epoch.replicationId()
-  local info = redis.pcall('INFO', 'replication')
-  if type(info) ~= 'string' then
-    return nil
-  end
-  local _, last = string.find(info, 'master_replid:', 1, true)
-  return last and string.sub(info, last + 1, last + HISTORY_LENGTH)
 end
 
 -- Without INFO, a connection that the lane has not seen before starts a new history.
@@ -42,7 +33,7 @@ end
 -- 16 characters that change whenever writes may have been lost. They also change harmlessly, so a change
 -- means "ask the store", never "discard the data".
 function epoch.history()
-  history = history or epoch.replicationId() or historyBySession()
+  history = history or replication.id() or historyBySession()
   return history
 end
 
