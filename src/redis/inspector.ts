@@ -119,7 +119,8 @@ export class Visit {
     const failed = new Promise<never>((_, reject) => client.on('error', (error) => reject(scrubbed(error))));
     await within(this.deadlines, Promise.race([failed, client.connect()]));
     const inspector = new Inspector(client, this.deadlines);
-    const pong = await inspector.ask('ping');
+    // ioredis 5 is ready before AUTH is answered.
+    const pong = await Promise.race([failed, inspector.ask('ping')]);
     if (pong instanceof Error && /^(NOAUTH|DENIED)/.test(pong.message)) throw pong;
     return inspector;
   }
