@@ -1,7 +1,7 @@
 import { DROP, PAGE, PENDING, SEAL } from './lua/generated.js';
 import type { Shards, ShardScript } from './shards.js';
 
-const IDS_PER_SCRIPT = 1000;
+const IDS_PER_SCRIPT = 500;
 
 export type Sealing = [status: 'idle'] | [status: 'sealed' | 'leftover', label: string];
 

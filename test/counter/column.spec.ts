@@ -21,7 +21,7 @@ class Page {
 @Entity()
 class Video {
   @PrimaryGeneratedColumn('uuid') id!: string;
-  @Column('int', { default: 0, update: false }) views!: number;
+  @Column({ type: 'int', default: 0, update: false }) views!: number;
 }
 
 @Entity()
