@@ -74,6 +74,8 @@ function eventsOnce(evidence: Evidence) {
 }
 
 function noStaleRead(evidence: Evidence) {
+  const hasTwoMasters = (at: number) =>
+    evidence.faults.some(({ splits, start, end }) => splits && start <= at && at <= end);
   const writes = named(evidence, 'write')
     .filter(({ ok }) => ok)
     .sort((a, b) => b.end! - a.end!);
@@ -84,7 +86,7 @@ function noStaleRead(evidence: Evidence) {
       if (write.value > (newest.get(write.input.id)?.value ?? 0)) newest.set(write.input.id, write);
     }
     const write = newest.get(read.input);
-    if (!read.ok || !write || read.value >= write.value) return [];
+    if (!read.ok || !write || read.value >= write.value || hasTwoMasters(read.start)) return [];
     const written = `process ${write.process} wrote ${write.value}${write.input.withTx ? ' with tx' : ''} by ${write.end!.toFixed()} ms`;
     return `row ${read.input}: ${written}; process ${read.process} read ${read.value} at ${read.start.toFixed()} ms`;
   });

@@ -29,6 +29,8 @@ export interface Fault {
   name: (typeof FAULT_NAMES)[number];
   /** Redis may forget acknowledged writes. */
   forgets?: boolean;
+  /** For a while, two masters may take writes, and then a cache can be stale. */
+  splits?: boolean;
   /** A process loses its memory, which would hide a leak from a soak. */
   restartsApp?: boolean;
   /** Breaks something and mends it. It may resolve to a few words on what it did. */
@@ -101,6 +103,7 @@ export function redisFaults({ redis, network }: Stage): Fault[] {
       name: 'SIGSTOP',
       // Long enough for a replica to take over.
       forgets: redis.servers.length > 1,
+      splits: redis.servers.length > 1,
       inject: onMaster(async (master) => {
         master.freeze();
         await sleep(FREEZE_MS);
@@ -119,11 +122,17 @@ export function redisFaults({ redis, network }: Stage): Fault[] {
 function sentinelFaults(group: SentinelGroup, network: Network): Fault[] {
   return [
     // The old master takes writes until the schedule settles the group.
-    { name: 'planned failover', forgets: true, inject: () => group.failOver().then(() => sleep(1500)) },
+    {
+      name: 'planned failover',
+      forgets: true,
+      splits: true,
+      inject: () => group.failOver().then(() => sleep(1500)),
+    },
     { name: 'crash failover', forgets: true, inject: () => group.crashMaster() },
     {
       name: 'two masters',
       forgets: true,
+      splits: true,
       // One process does not hear of the failover, and goes on with the old master.
       async inject(random) {
         const deaf = random.pick(network.sentinels);

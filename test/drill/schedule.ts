@@ -5,9 +5,7 @@ import { seeded } from './random.js';
 
 const LEAST_FAULTS = 3;
 
-export interface Injected {
-  name: string;
-  forgets?: boolean;
+export interface Injected extends Fault {
   detail: string | void;
   start: number;
   end: number;
@@ -31,7 +29,7 @@ export async function injectFaults(
       const start = now();
       const detail = await fault.inject(random);
       await settle?.();
-      injected.push({ name: fault.name, forgets: fault.forgets, detail, start, end: now() });
+      injected.push({ ...fault, detail, start, end: now() });
     }
   }
 

@@ -53,6 +53,8 @@ async function twoApps({ address, sql, typeorm }: Target) {
       show() {}
     }
     const { app, url } = await createHttpApp({ ...shared, controllers: [Limited] });
+    // Where INFO is denied, each lane takes a connection that it has not seen for a loss of data.
+    await app.get(RedisCaches).define('warm-up', { load: String, ttl: '1m' }).getMany(times(128, String));
     return {
       url,
       members: app.get(DataSource).getRepository(Member),
