@@ -1,5 +1,5 @@
 import { messageOf } from '../core/errors.js';
-import { Deadlines } from '../redis/deadlines.js';
+import { Deadlines } from '../core/deadlines.js';
 import { Visit, type Destination, type Stop } from '../redis/inspector.js';
 import { checkBiggestKeys } from './checks/biggest-keys.js';
 import type { Finding } from './checks/finding.js';

@@ -9,7 +9,7 @@ import {
   type Client,
   type RedisSource,
 } from './clients.js';
-import type { Deadlines } from './deadlines.js';
+import type { Deadlines } from '../core/deadlines.js';
 import { mastersOf, type Inspector } from './inspector.js';
 import type { Argument } from './script.js';
 

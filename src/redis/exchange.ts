@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf, OutcomeUnknownError, RedisUnavailableError, ScriptFailedError } from '../core/errors.js';
 import type { Connection } from './connection.js';
-import type { Deadlines } from './deadlines.js';
+import type { Deadlines } from '../core/deadlines.js';
 import type { Command, Request } from './script.js';
 
 const RETRY_PAUSE_MS = 15;

@@ -1,7 +1,7 @@
 import { Redis, type RedisOptions } from 'ioredis';
 import { scrubbed } from '../core/credentials.js';
 import { isCluster, type Client } from './clients.js';
-import type { Deadlines } from './deadlines.js';
+import type { Deadlines } from '../core/deadlines.js';
 import type { Argument } from './script.js';
 
 type Address = [host: string | null, port: number];
@@ -24,7 +24,7 @@ export class Inspector {
   /** Resolves to the reply, or to the error that the server answers with. Rejects if it does not answer. */
   async ask<Reply>(command: string, ...args: Argument[]): Promise<Reply | Error> {
     try {
-      return (await within(this.deadlines, this.client.call(command, args))) as Reply;
+      return (await this.deadlines.limit(this.client.call(command, args))) as Reply;
     } catch (error) {
       if ((error as Error).name === 'ReplyError') return error as Error;
       throw error;
@@ -117,18 +117,11 @@ export class Visit {
     this.clients.push(client);
     // `connect` only says that the connection closed; the error event says why.
     const failed = new Promise<never>((_, reject) => client.on('error', (error) => reject(scrubbed(error))));
-    await within(this.deadlines, Promise.race([failed, client.connect()]));
+    await this.deadlines.limit(Promise.race([failed, client.connect()]));
     const inspector = new Inspector(client, this.deadlines);
     // ioredis 5 is ready before AUTH is answered.
     const pong = await Promise.race([failed, inspector.ask('ping')]);
     if (pong instanceof Error && /^(NOAUTH|DENIED)/.test(pong.message)) throw pong;
     return inspector;
   }
-}
-
-function within<Value>(deadlines: Deadlines, work: Promise<Value>): Promise<Value> {
-  return new Promise((resolve, reject) => {
-    const deadline = deadlines.start(() => reject(new Error('no answer in time')));
-    void work.then(resolve, reject).finally(() => deadlines.cancel(deadline));
-  });
 }

@@ -6,7 +6,7 @@ import { quote } from '../core/quote.js';
 import { Batcher, type Operation } from './batcher.js';
 import { keyPrefixOf, type RedisSource } from './clients.js';
 import { Connection } from './connection.js';
-import { Deadlines } from './deadlines.js';
+import { Deadlines } from '../core/deadlines.js';
 import type { Inspector } from './inspector.js';
 import { channelName, KeySpace, LANES } from './keys.js';
 import { PROBE } from './lua/generated.js';

@@ -1,7 +1,7 @@
 import { isOutage, messageOf, RedisUnavailableError } from '../core/errors.js';
 import { outsideCaller } from '../core/outside-caller.js';
 import type { Connection } from './connection.js';
-import type { Deadlines } from './deadlines.js';
+import type { Deadlines } from '../core/deadlines.js';
 import { Exchange, type Receipt } from './exchange.js';
 import { PROBE } from './lua/generated.js';
 import type { Command, Request } from './script.js';

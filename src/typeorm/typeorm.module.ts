@@ -1,6 +1,8 @@
 import { Global, Inject, Module, type DynamicModule, type OnModuleInit, type Provider } from '@nestjs/common';
 import { ModulesContainer } from '@nestjs/core';
 import { DataSource } from 'typeorm';
+import { Deadlines } from '../core/deadlines.js';
+import { toMillis } from '../core/duration.js';
 import { Lifecycle } from '../core/lifecycle.js';
 import { checkOptions } from '../core/options.js';
 import { TRANSACTION_ADAPTER, type TransactionAdapter } from '../core/transaction.js';
@@ -45,7 +47,12 @@ export class RedisToolkitTypeOrmModule implements OnModuleInit {
     const checked = checkOptions(TypeOrmSchema, options, 'RedisToolkitTypeOrmModule');
     const openPool = async (dataSource: DataSource, lifecycle: Lifecycle): Promise<StorePool> => {
       trackTransactions(dataSource);
-      const pool = new StorePool(dataSource, checked.poolSize, lifecycle);
+      const pool = new StorePool(
+        dataSource,
+        checked.poolSize,
+        new Deadlines(toMillis(checked.timeout)),
+        lifecycle,
+      );
       if (checked.createTables) await pool.transaction(createTables);
       return pool;
     };

@@ -1,6 +1,7 @@
 import { IsBoolean, IsInt, IsOptional, Min } from 'class-validator';
 import { InstanceChecker, type DataSource } from 'typeorm';
-import { Is } from '../core/options.js';
+import type { Duration } from '../core/duration.js';
+import { Is, IsDuration } from '../core/options.js';
 
 /** Options of `RedisToolkitTypeOrmModule.forRoot`. */
 export interface RedisToolkitTypeOrmOptions {
@@ -10,6 +11,8 @@ export interface RedisToolkitTypeOrmOptions {
   createTables?: boolean;
   /** How many connections the stores may open, beside the app's own. Default 4. */
   poolSize?: number;
+  /** Bounds each statement on those connections, and the wait for one. Default `'30s'`. */
+  timeout?: Duration;
 }
 
 export class TypeOrmSchema {
@@ -26,4 +29,7 @@ export class TypeOrmSchema {
   @Min(1)
   @IsInt()
   poolSize = 4;
+
+  @IsDuration({ min: '10ms', max: '1h' })
+  timeout: Duration = '30s';
 }

@@ -6,10 +6,12 @@ import {
   StoreUnavailableError,
   UsageError,
 } from '../../core/errors.js';
+import type { Deadlines } from '../../core/deadlines.js';
 import type { Lifecycle } from '../../core/lifecycle.js';
 import { outsideCaller } from '../../core/outside-caller.js';
 import type { Tx } from '../../core/transaction.js';
 import { requireTransaction } from '../transaction/track.js';
+import { boundedRunner } from './bounded-runner.js';
 import { requireDialect } from './dialect.js';
 import { isDeadlock, wasRefused } from './failure.js';
 import { Sql } from './sql.js';
@@ -45,11 +47,18 @@ export class StorePool {
   constructor(
     readonly app: DataSource,
     private readonly poolSize: number,
+    private readonly deadlines: Deadlines,
     lifecycle: Lifecycle,
   ) {
     lifecycle.onShutdown('disconnect', async () => {
       this.closed = true;
-      await (await this.own?.catch(() => undefined))?.destroy();
+      if (this.own)
+        await deadlines.limit(
+          this.own.then(
+            (own) => own.destroy(),
+            () => undefined,
+          ),
+        );
     });
   }
 
@@ -57,8 +66,8 @@ export class StorePool {
   async session<Result>(work: (sql: Sql) => Promise<Result>): Promise<Result> {
     let runner: QueryRunner | undefined;
     try {
-      const own = await this.open();
-      runner = own.createQueryRunner();
+      const own = await this.deadlines.limit(this.open());
+      runner = await boundedRunner(own, this.deadlines);
       return await work(new Sql(own, runner));
     } catch (error) {
       throw error instanceof RedisToolkitError ? error : new StoreUnavailableError(error);

@@ -26,6 +26,17 @@ export class Deadlines {
     this.running.delete(deadline);
   }
 
+  /** Settles as `work` does, or calls `onLate` and rejects when the time is up. */
+  limit<Value>(work: Promise<Value>, onLate?: () => void): Promise<Value> {
+    return new Promise((resolve, reject) => {
+      const deadline = this.start(() => {
+        reject(new Error('no answer in time'));
+        onLate?.();
+      });
+      void work.then(resolve, reject).finally(() => this.cancel(deadline));
+    });
+  }
+
   private tick(): void {
     if (this.running.size === 0) {
       clearInterval(this.ticker);
