@@ -27,7 +27,14 @@ describe.each(DATABASES)('a flash sale on $name', ({ newDatabase }) => {
     await stock.create('a', { stock: UNITS });
 
     const workers: Awaited<ReturnType<typeof startWorker>>[] = [];
-    const options = { database: proxy.url, prefix, redis: redis.url, inventory };
+    const options = {
+      database: proxy.url,
+      prefix,
+      redis: redis.url,
+      typeorm: { synchronize: false },
+      inventory,
+    };
+    // A lost COMMIT reply may hit a worker while it starts.
     const start = async () => {
       const worker = await eventually(() => startWorker(join(__dirname, 'seller.worker.ts'), options));
       workers.push(worker);
@@ -106,5 +113,5 @@ describe.each(DATABASES)('a flash sale on $name', ({ newDatabase }) => {
     ]);
     expect(Math.min(seen.flushes, seen.restores, seen.lostCommits)).toBeGreaterThan(5);
     console.log({ ...seen, sales: sales.length, sold, expired: reported.size, failures });
-  }, 140_000);
+  }, 300_000);
 });

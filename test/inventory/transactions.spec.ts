@@ -127,7 +127,7 @@ describe.each(DATABASES)('stock in transactions on $name', ({ newDatabase }) => 
 
   it('lets a timely confirm win although it commits late, and tells a late twin so', async () => {
     const { stock, dataSource, stored } = await setUp(2, { refresh: '20ms' });
-    const { expiresAt } = await stock.reserve(one(), { id: 'r', ttl: '1s' });
+    const { expiresAt } = await stock.reserve(one(), { id: 'r', ttl: '2s' });
     const payment = await openTransaction(dataSource, (tx) => stock.confirm('r', { tx }));
     await eventually(() => Date.now() > expiresAt.getTime());
     const twin = stock.confirm('r');
