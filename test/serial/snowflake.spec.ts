@@ -1,6 +1,6 @@
 import { newPrefix } from '../support/app.js';
 import { DATABASES, newDatabase } from '../support/servers.js';
-import { eventually, times } from '../support/wait.js';
+import { eventually, gate, times } from '../support/wait.js';
 import { startWorker } from '../support/worker.js';
 import { duplicatesIn, holdUpdates, serialApp } from './support.js';
 
@@ -106,4 +106,30 @@ it('snowflake ids keep rising over renewals while the store’s clock goes back'
   const ids: string[] = [];
   await eventually(async () => ids.push(await serial.next()) && renewals > 3);
   expect(rises(ids)).toBe(true);
+});
+
+it('a slow release at shutdown does not free an id that a late call has leased again', async () => {
+  const database = await newDatabase();
+  const { app, serial, store } = await snowflake(database);
+  await serial.next();
+  const [releasing, resume] = [gate(), gate()];
+  const update = store.update;
+  store.update = async (...args) => {
+    store.update = update;
+    releasing.open();
+    await resume.opened;
+    await update(...args);
+  };
+  const closed = app.close();
+  await releasing.opened;
+  const other = await snowflake(database);
+  store.update = async (key, change) => {
+    await update(key, change);
+    if (key.id !== '{worker:5}') return;
+    resume.open();
+    await closed;
+  };
+  const id = await serial.next().catch(() => undefined);
+  const otherId = await other.serial.next().catch(() => undefined);
+  expect([id, otherId].filter(Boolean)).toHaveLength(1);
 });

@@ -22,7 +22,7 @@ export class WorkerLease {
   /** The last millisecond of the stretch. */
   until = 0;
 
-  private readonly owner = randomUUID();
+  private owner = randomUUID();
   private offset = -Infinity;
   private claimedLength = 0;
   private renewing?: Promise<void>;
@@ -43,9 +43,12 @@ export class WorkerLease {
     await this.renewing?.catch(() => undefined);
     const last = this.now();
     if (last >= this.until) return;
+    const { owner } = this;
     this.until = 0;
+    // A late call leases as somebody else, so this update cannot cut its stretch short.
+    this.owner = randomUUID();
     await this.definition.store.update(this.keyOf(this.worker), (row) =>
-      row.owner === this.owner && this.until === 0 ? { ...row, last } : row,
+      row.owner === owner ? { ...row, last } : row,
     );
   }
 
