@@ -29,7 +29,8 @@ export interface SerialStore {
   /**
    * Replaces a row with `change(row)`, with no other update in between, and resolves once that is durable.
    * A row that does not exist is `{ last: 0, owner: '', first: 0 }`. `change` may be called again to retry.
-   * With `tx`, the update is part of that transaction, and the row stays locked until it ends.
+   * With `tx`, the update is part of that transaction, and the row stays locked until it ends. If the caller
+   * rolls back between the read and the write, or `change` throws, nothing may be written.
    */
   update(key: SerialKey, change: (row: SerialRow) => SerialRow, tx?: Tx): Promise<void>;
   /** Durably stores `layout` (up to 128 bytes) unless the key has one. Resolves to the one that it has then. */

@@ -35,6 +35,8 @@ export interface Reservation {
   /** The highest value that the owner knows to be its own. */
   readonly known?: number;
   readonly tx?: Tx;
+  /** Runs once the row is locked, and throws if the values are no longer wanted. */
+  readonly confirm?: () => void;
 }
 
 const escapeBraces = (text: string): string => text.replace(/[{}]/g, '$&$&');
@@ -66,6 +68,7 @@ export class Series {
         this.context.store,
         this.key,
         (row) => {
+          reservation.confirm?.();
           const next = this.advance(row, floor, reservation);
           // The row moves only once the wider shape is claimed, so that a conflict uses up no numbers.
           const unclaimed = next && String(next.last).length > this.claimedWidth;

@@ -1,5 +1,5 @@
 import { DATABASES } from '../support/servers.js';
-import { times } from '../support/wait.js';
+import { gate, times } from '../support/wait.js';
 import { atOnce, oneTo, serialApp, sorted } from './support.js';
 
 const INVOICE = { mode: 'gapless', format: '{seq:6}' } as const;
@@ -47,6 +47,43 @@ describe.each(DATABASES)('a gapless serial on $name', ({ newDatabase }) => {
     });
     expect(numbers.map(Number)).toEqual(oneTo(3));
   });
+
+  /** Takes a number and fails without waiting for it, as `Promise.all` does when its other work fails. */
+  async function abandonCall(manager, serial, when: 'locking' | 'starting') {
+    let call!: Promise<unknown>;
+    const failed = manager.transaction(async (tx) => {
+      const locking = gate();
+      const query = tx.queryRunner.query;
+      tx.queryRunner.query = (statement: string, ...rest) => {
+        if (statement.includes('redis_toolkit_serials')) locking.open();
+        return query(statement, ...rest);
+      };
+      call = serial.next({ tx }).catch(() => undefined);
+      if (when === 'locking') await locking.opened;
+      throw undo;
+    });
+    await expect(failed).rejects.toBe(undo);
+    await call;
+  }
+
+  it('repeats no number when transactions roll back in the middle of a call', async () => {
+    const { dataSource, serial } = await setUp();
+    const take = () => dataSource.transaction((tx) => serial.next({ tx }));
+    const numbers = await Promise.all(
+      times(90, (at) => (at % 3 === 1 ? abandonCall(dataSource, serial, 'locking') : take())),
+    );
+    expect(sorted(numbers.filter(Boolean))).toEqual(oneTo(60));
+  });
+
+  it.each(['locking', 'starting'] as const)(
+    'leaves no gap when a transaction or a savepoint rolls back while a call is %s',
+    async (when) => {
+      const { dataSource, serial } = await setUp();
+      await abandonCall(dataSource, serial, when);
+      await dataSource.transaction((tx) => abandonCall(tx, serial, when));
+      expect(await dataSource.transaction((tx) => serial.next({ tx }))).toBe('000001');
+    },
+  );
 
   it('starts again in a new year of SQL’s clock', async () => {
     const { dataSource, serial, store } = await setUp(undefined, {

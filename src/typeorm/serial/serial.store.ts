@@ -1,4 +1,5 @@
-import type { Tx } from '../../core/transaction.js';
+import { randomUUID } from 'node:crypto';
+import { NotInTransactionError, type Tx } from '../../core/transaction.js';
 import type { SerialKey, SerialRow, SerialStore } from '../../serial/index.js';
 import { dialectOf } from '../sql/dialect.js';
 import type { Sql } from '../sql/sql.js';
@@ -32,14 +33,18 @@ export class SqlSerialStore implements SerialStore {
   async update(key: SerialKey, change: (row: SerialRow) => SerialRow, tx?: Tx): Promise<void> {
     if (dialectOf(this.pool.app) === 'mysql') await this.createApart(key);
     const work = async (sql: Sql): Promise<void> => {
-      const stored = await lockRow(sql, key);
+      const token = sql.id(randomUUID());
+      const stored = await lockRow(sql, key, token);
       const row = { last: Number(stored.last_taken), owner: stored.owner, first: Number(stored.first_owned) };
       const next = change(row);
       if (next === row) return;
-      await sql.execute(
-        `UPDATE ${sql.table('serials')} SET last_taken = ?, owner = ?, first_owned = ? ${BY_KEY}`,
-        [next.last, sql.id(next.owner), next.first, ...keyOf(sql, key)],
+      const matched = await sql.execute(
+        `UPDATE ${sql.table('serials')} SET last_taken = ?, owner = ?, first_owned = ?
+         ${BY_KEY} AND lock_token = ?`,
+        [next.last, sql.id(next.owner), next.first, ...keyOf(sql, key), token],
       );
+      if (matched === 0)
+        throw new NotInTransactionError('The transaction rolled back while it took a number.');
     };
     await (tx ? work(this.pool.within(tx)) : this.pool.transaction(work));
   }
@@ -85,12 +90,18 @@ async function createRow(sql: Sql, key: SerialKey): Promise<void> {
   await sql.execute(`INSERT INTO ${table} (name, id) VALUES (?, ?) ${unlessPresent(sql)}`, keyOf(sql, key));
 }
 
-async function lockRow(sql: Sql, key: SerialKey): Promise<StoredRow> {
+/**
+ * Leaves a token in the row, for the write to depend on. A rollback that the caller sends in between takes the
+ * token away with the lock; the write would otherwise commit alone, and set the row back.
+ */
+async function lockRow(sql: Sql, key: SerialKey, token: unknown): Promise<StoredRow> {
   const table = sql.table('serials');
-  const statement =
-    sql.dialect === 'postgres'
-      ? `INSERT INTO ${table} AS stored (name, id) VALUES (?, ?)
-         ON CONFLICT (name, id) DO UPDATE SET owner = stored.owner RETURNING ${COLUMNS}`
-      : `SELECT ${COLUMNS} FROM ${table} ${BY_KEY} FOR UPDATE`;
-  return (await sql.rows<StoredRow>(statement, keyOf(sql, key)))[0]!;
+  if (sql.dialect === 'postgres') {
+    const upsert = `INSERT INTO ${table} (lock_token, name, id) VALUES (?, ?, ?)
+      ON CONFLICT (name, id) DO UPDATE SET lock_token = EXCLUDED.lock_token RETURNING ${COLUMNS}`;
+    return (await sql.rows<StoredRow>(upsert, [token, ...keyOf(sql, key)]))[0]!;
+  }
+  await sql.execute(`UPDATE ${table} SET lock_token = ? ${BY_KEY}`, [token, ...keyOf(sql, key)]);
+  const select = `SELECT ${COLUMNS} FROM ${table} ${BY_KEY} FOR UPDATE`;
+  return (await sql.rows<StoredRow>(select, keyOf(sql, key)))[0]!;
 }

@@ -15,6 +15,7 @@ export const SERIAL_TABLES: Table[] = [
       'last_taken bigint NOT NULL DEFAULT 0',
       `owner ${sql.idType(128)} NOT NULL DEFAULT ''`,
       'first_owned bigint NOT NULL DEFAULT 0',
+      `lock_token ${sql.idType(36)} NOT NULL DEFAULT ''`,
       'PRIMARY KEY (name, id)',
     ],
   },
