@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import type { RedisOptions } from 'ioredis';
+import type { ConnectionOptions } from 'node:tls';
 
 /** What a private Redis asks of its clients, its replicas and its Sentinel. */
 export interface Security {
@@ -41,6 +41,9 @@ export function listenSettings(
   });
 }
 
-export function clientOptions({ password, certificate }: Security): RedisOptions {
+export function clientOptions({ password, certificate }: Security): {
+  password?: string;
+  tls?: ConnectionOptions;
+} {
   return { ...(password && { password }), ...(certificate && { tls: { ca: certificate } }) };
 }

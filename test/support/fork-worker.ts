@@ -14,7 +14,7 @@ export function forkWorker(file: string, options: AppOptions & Record<string, un
   const reply = (id: number) => new Promise((resolve, reject) => pending.set(id, { resolve, reject }));
   let calls = 0;
 
-  child.on('message', (message: { id: number; result; error; report }) => {
+  child.on('message', (message: { id: number; result; error; report? }) => {
     if ('report' in message) return void reports.push(message.report);
     const { resolve, reject } = pending.get(message.id)!;
     pending.delete(message.id);
