@@ -362,6 +362,21 @@ describe('options', () => {
     ]);
   });
 
+  test('a guard that a method skips as inherited, and names again itself, runs in its own place', async () => {
+    const limit = RateLimit(1, 600, { by: 'user' });
+    @Controller('a')
+    @UseGuards(limit)
+    class Pages {
+      @Get()
+      @SkipRateLimit()
+      @UseGuards(authenticate, limit)
+      own() {}
+    }
+    const { statuses } = await serve({ controllers: [Pages] });
+
+    expect(await statuses(2, '/a', as({ id: 1 }))).toEqual([200, 429]);
+  });
+
   test('a decorator that wraps the method keeps the route, its guard and its skip, in any order', async () => {
     const Wrapped = wrapMethod('Wrapped', RedisRateLimiter, async ({ proceed }) => proceed());
     @Controller()

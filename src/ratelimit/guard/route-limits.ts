@@ -20,6 +20,7 @@ export interface RouteLimit {
 
 /** What the guards of one call have done so far. */
 interface Progress {
+  readonly ran: Policy[];
   readonly done: Set<Policy>;
   readonly reports: Report[];
 }
@@ -30,24 +31,26 @@ const progressOf = new WeakMap<ExecutionContext, Progress>();
 /** Enforces the limits of one handler. */
 export class RouteLimits {
   /**
-   * `groups` has, for each guard, its own limit and those of the guards that follow it with no other kind of
-   * guard between. The first of a group charges them all, so that they are all or nothing.
+   * `groups` has, for each place that a guard is named in, its own limit and those of the guards that follow it
+   * with no other kind of guard between. The first of a group charges them all, so that they are all or nothing.
    */
   constructor(
     private readonly counts: Counts,
     private readonly transport: Transport,
-    readonly groups: Map<Policy, RouteLimit[]>,
+    readonly groups: Map<Policy, RouteLimit[][]>,
     private readonly hasSeveralGuards: boolean,
   ) {}
 
   enforce(policy: Policy, context: ExecutionContext): true | Promise<true> {
-    let limits = this.groups.get(policy)!;
-    if (!this.hasSeveralGuards) return limits.length === 0 || this.charge(limits, context, []);
+    const groups = this.groups.get(policy)!;
+    if (!this.hasSeveralGuards) return groups[0]!.length === 0 || this.charge(groups[0]!, context, []);
 
     let progress = progressOf.get(context);
-    if (!progress) progressOf.set(context, (progress = { done: new Set(), reports: [] }));
-    const { done, reports } = progress;
-    limits = limits.filter((limit) => !done.has(limit.policy));
+    if (!progress) progressOf.set(context, (progress = { ran: [], done: new Set(), reports: [] }));
+    const { ran, done, reports } = progress;
+    const group = groups[ran.filter((earlier) => earlier === policy).length] ?? [];
+    const limits = group.filter((limit) => !done.has(limit.policy));
+    ran.push(policy);
     for (const limit of limits) done.add(limit.policy);
     return limits.length === 0 || this.charge(limits, context, reports);
   }

@@ -41,7 +41,7 @@ export class Routes {
 
   enforce(policy: Policy, context: ExecutionContext): true | Promise<true> {
     const route = this.routeOf(context);
-    if (!route.groups.has(policy)) route.groups.set(policy, this.unlisted(policy, context));
+    if (!route.groups.has(policy)) route.groups.set(policy, [this.unlisted(policy, context)]);
     return route.enforce(policy, context);
   }
 
@@ -70,12 +70,12 @@ export class Routes {
       limits.set(policy, this.limit(policy, numbered(route, twins), numbered(nameOf(policy), namesakes)));
     }
 
-    const groups = new Map<Policy, RouteLimit[]>();
+    const groups = new Map<Policy, RouteLimit[][]>();
     let following: RouteLimit[] = [];
     for (const { policy, skipped } of chain.toReversed()) {
       if (!policy) following = [];
       else if (!skipped) following = [...new Set([limits.get(policy)!, ...following])];
-      if (policy) groups.set(policy, following);
+      if (policy) groups.set(policy, [following, ...(groups.get(policy) ?? [])]);
     }
     const guards = chain.filter(({ policy }) => policy).length;
     return new RouteLimits(this.counts, transportOf(context), groups, guards > 1);
