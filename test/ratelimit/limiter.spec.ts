@@ -5,7 +5,8 @@ import { owned, privateRedis, redisClient } from '../support/servers.js';
 import { eventually, recordEvents, times } from '../support/wait.js';
 import { admitted, ALGORITHMS, createLimiter, farFrom } from './limiter.js';
 
-const DAY = 86_400_000;
+const HOUR = 3_600_000;
+const DAY = 24 * HOUR;
 
 describe.each(ALGORITHMS)('%s', (algorithm) => {
   const daily = (limit: number, more = {}): RateLimitRule => ({ limit, window: '1d', algorithm, ...more });
@@ -235,7 +236,52 @@ test('the stored format stays as released', async () => {
   expect((await redis.keys('*:ratelimit:*')).sort()).toEqual(
     ['f', 's', 't'].map((kind) => `shop:v1:{uh}:ratelimit:login:${kind}3600000:ann`),
   );
+  const stateOf = (kind: string) => redis.getBuffer(`shop:v1:{uh}:ratelimit:login:${kind}3600000:ann`);
+  const doubles = (state: Buffer | null) => times(state!.length / 8, (at) => state!.readDoubleLE(at * 8));
+  const aboutNow = expect.closeTo(Date.now(), -5);
+  expect(String(await stateOf('f'))).toBe('1');
+  expect(doubles(await stateOf('s'))).toEqual([1, aboutNow, 1]);
+  expect(doubles(await stateOf('t'))).toEqual([3_600_000, aboutNow, 9]);
 });
+
+test('a sliding window of many slices drops the old, waits for the right one, and refunds its own', async () => {
+  const server = await privateRedis();
+  const { limiter } = await createLimiter({ redis: server.url, prefix: 'shop' });
+  const rule = { limit: 10, window: '20h', algorithm: 'sliding-window' } as const;
+  const hoursAgo = (hours: number) => Date.now() - hours * HOUR;
+  const state = Float64Array.of(16, hoursAgo(21), 7, hoursAgo(15), 2, hoursAgo(9), 3, hoursAgo(4), 4);
+  await redisClient(server.url).set('shop:v1:{uh}:ratelimit::s72000000:ann', Buffer.from(state.buffer));
+  const hoursUntil = async (cost: number) =>
+    Math.round((await limiter.peek('ann', { ...rule, cost })).retryAfterMs / HOUR);
+
+  const refunded = await limiter.consumeAll([
+    { key: 'ann', ...rule },
+    { key: farFrom('ann'), ...rule, limit: 0 },
+  ]);
+
+  expect(refunded.allowed).toBe(false);
+  expect(await Promise.all([1, 2, 3, 4, 6, 7].map(hoursUntil))).toEqual([0, 5, 5, 11, 11, 16]);
+  expect(await limiter.consume('ann', rule)).toMatchObject({ allowed: true, remaining: 0 });
+  expect(await Promise.all([1, 9, 10].map(hoursUntil))).toEqual([5, 16, 20]);
+});
+
+test.each(['sliding-window', 'token-bucket'] as const)(
+  '%s: a state outlives its last call by a whole window',
+  async (algorithm) => {
+    const server = await privateRedis();
+    const { limiter } = await createLimiter({ redis: server.url, prefix: 'shop' });
+    const redis = redisClient(server.url);
+    const key = `shop:v1:{uh}:ratelimit::${algorithm[0]}1000:ann`;
+
+    for (const until = Date.now() + 150; Date.now() < until;) {
+      const calledAt = Date.now();
+      await limiter.consume('ann', { limit: 1e6, window: '1s', algorithm });
+      const expiresAt = await redis.pexpiretime(key);
+      // On a stalled machine it may really have expired.
+      if (Date.now() < calledAt + 1000) expect(expiresAt).toBeGreaterThanOrEqual(calledAt + 1000);
+    }
+  },
+);
 
 test.each([1, 99])('a counter at %i with no expiry is repaired by the next call', async (used) => {
   const server = await privateRedis();
@@ -248,6 +294,19 @@ test.each([1, 99])('a counter at %i with no expiry is repaired by the next call'
   await limiter.consume('a', { limit: 5, window: '1h' });
 
   expect(await redis.pttl(key!)).toBeGreaterThan(3_500_000);
+});
+
+test('a counter that would outlast its window, as when the clock steps back, is cut to one window', async () => {
+  const server = await privateRedis();
+  const { limiter } = await createLimiter({ redis: server.url });
+  const redis = redisClient(server.url);
+  await limiter.consume('a', { limit: 5, window: '1h' });
+  const [key] = await redis.keys('*:ratelimit:*');
+  await redis.pexpire(key!, 3_700_000);
+
+  const result = await limiter.consume('a', { limit: 5, window: '1h' });
+
+  expect(result).toMatchObject({ remaining: 3, resetMs: 3_600_000 });
 });
 
 test('a key that another program has spoilt fails only its own call', async () => {

@@ -20,29 +20,6 @@ local function failure(cause)
   return { err = type(cause) == 'table' and cause.err or cause }
 end
 
-local function isUsual(list)
-  local rule = list[1]
-  return #list == 1
-    and mode == 'take'
-    and rule.block == 0
-    and rule.cost > 0
-    and rule.cost <= rule.limit
-    and (rule.limit + 1) * (rule.window + 1) < LARGEST_PACKED
-end
-
-local function takeUsual(rule, calls)
-  local take, base, outcomes = rule.algorithm.take, rule.window + 1, {}
-  for at = 1, calls do
-    local ok, remaining, reset, wait = pcall(take, nextKey(), rule)
-    if wait == 0 then
-      outcomes[at] = remaining * base + reset
-    else
-      outcomes[at] = ok and { { remaining, reset, wait } } or failure(remaining)
-    end
-  end
-  return outcomes
-end
-
 local function look(rule, key, blockKey)
   local remaining, reset, wait = rule.algorithm.look(key, rule)
   if rule.cost > rule.limit then
@@ -57,6 +34,28 @@ local function look(rule, key, blockKey)
     return { 0, math.max(reset, blocked), math.max(wait, blocked) }
   end
   return { remaining, reset, wait }
+end
+
+local function isUsual(list)
+  local rule = list[1]
+  return #list == 1
+    and mode == 'take'
+    and rule.cost > 0
+    and rule.cost <= rule.limit
+    and (rule.limit + 1) * (rule.window + 1) < LARGEST_PACKED
+end
+
+-- With one limit there is nothing to undo, so it is taken without a look first.
+local function chargeUsual(list)
+  local rule = list[1]
+  local key, blockKey = nextKey(), rule.block > 0 and nextKey()
+  if not blockKey or redis.call('PTTL', blockKey) <= 0 then
+    local remaining, reset = rule.algorithm.take(key, rule)
+    if remaining then
+      return remaining * (rule.window + 1) + reset
+    end
+  end
+  return { look(rule, key, blockKey) }
 end
 
 local function chargeAll(list)
@@ -74,8 +73,8 @@ local function chargeAll(list)
   end
   for at, rule in ipairs(list) do
     if rule.cost > 0 then
-      outcomes[at] = { rule.algorithm.take(keys[at], rule) }
-      outcomes[at][4] = mode == 'hold' and rule.algorithm.mark(keys[at], rule) or nil
+      local remaining, reset = rule.algorithm.take(keys[at], rule)
+      outcomes[at] = { remaining, reset, 0, mode == 'hold' and rule.algorithm.mark(keys[at], rule) or nil }
     end
   end
   return outcomes
@@ -83,12 +82,9 @@ end
 
 return batch.each(function()
   local list, calls = rules.parse(batch.arg()), batch.number()
-  if isUsual(list) then
-    return takeUsual(list[1], calls)
-  end
-  local outcomes = {}
+  local charge, outcomes = isUsual(list) and chargeUsual or chargeAll, {}
   for at = 1, calls do
-    local ok, outcome = pcall(chargeAll, list)
+    local ok, outcome = pcall(charge, list)
     outcomes[at] = ok and outcome or failure(outcome)
   end
   return outcomes

@@ -6,14 +6,12 @@ local fixed = {}
 
 local function millisLeft(key, rule)
   local left = call('PTTL', key)
-  if left > 0 then
-    return left
-  elseif left == -1 then
-    -- Without an expiry the counter would refuse for good.
+  -- Without an expiry the counter would refuse for good, and after the clock steps back, for too long.
+  if left == -1 or left > rule.window then
     call('PEXPIRE', key, rule.windowText)
     return rule.window
   end
-  return 1
+  return left > 0 and left or 1
 end
 
 function fixed.look(key, rule)
@@ -29,12 +27,11 @@ function fixed.take(key, rule)
   local used = call('INCRBY', key, rule.costText)
   if used == rule.cost then
     call('PEXPIRE', key, rule.windowText)
-    return rule.limit - used, rule.window, 0
+    return rule.limit - used, rule.window
   elseif used <= rule.limit then
-    return rule.limit - used, millisLeft(key, rule), 0
+    return rule.limit - used, millisLeft(key, rule)
   end
   call('DECRBY', key, rule.costText)
-  return fixed.look(key, rule)
 end
 
 function fixed.mark(key)

@@ -3,7 +3,7 @@
 --
 -- Every algorithm has these functions, of a key and a rule:
 --   look    the calls remaining, the ms until all are back, and the ms until `cost` fits, which is 0 if it does
---   take    charges `cost`, from 1 to `limit`, if it fits, and answers as `look`
+--   take    charges `cost`, from 1 to `limit`, and gives the first two of those; or nothing, if it does not fit
 --   mark    just after `take`, a number that tells which window was charged
 --   refund  undoes the `take` with that mark, as far as time has not undone it
 local ALGORITHMS = {

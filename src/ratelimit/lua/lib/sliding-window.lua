@@ -1,72 +1,79 @@
--- Calls are counted in slices of a twentieth of the window, and a slice counts until its last call is a whole
--- window old. So no span of that length admits more than the limit, and the state stays small at any limit.
--- Stored: a MessagePack list, oldest first, of each slice's last call (Unix ms) and its count.
+-- Calls are counted in slices, and a slice counts until its last call is a whole window old. So no span of that
+-- length admits more than the limit, and the state stays small at any limit.
+-- Stored, as little-endian doubles: the sum of the counts; then, oldest first, each slice's last call (Unix ms)
+-- and its count. A call reads only the two ends.
 local clock = require('redis.clock')
+local slices = require('ratelimit.slices')
 
-local SLICES = 20
+local SLICE_BYTES = 16
+
+local call, pack, unpack, sub = redis.call, struct.pack, struct.unpack, string.sub
 
 local sliding = {}
 
-local function sliceOf(millis, rule)
-  return math.floor(millis * SLICES / rule.window)
-end
-
-local function load(key, rule)
-  local packed = redis.call('GET', key)
-  local slices, used = packed and cmsgpack.unpack(packed) or {}, 0
-  while slices[1] and slices[1] + rule.window <= clock.millis() do
-    table.remove(slices, 1)
-    table.remove(slices, 1)
+-- The state, where its first live slice starts, and the sum from there on.
+local function load(key, rule, now)
+  local state = call('GET', key)
+  if not state then
+    return '', 1, 0
   end
-  for at = 2, #slices, 2 do
-    used = used + slices[at]
-  end
-  return slices, used
-end
-
-local function describe(slices, used, rule)
-  local now, excess = clock.millis(), used + rule.cost - rule.limit
-  local wait = 0
-  for at = 1, #slices, 2 do
-    if excess <= 0 then
+  local used, from = unpack('<d', state)
+  while from < #state do
+    local at, count = unpack('<dd', state, from)
+    if at + rule.window > now then
       break
     end
-    wait, excess = slices[at] + rule.window - now, excess - slices[at + 1]
+    used, from = used - count, from + SLICE_BYTES
   end
-  return math.max(rule.limit - used, 0), used > 0 and slices[#slices - 1] + rule.window - now or 0, wait
+  return state, from, used
+end
+
+local function newest(state)
+  return unpack('<dd', state, #state - SLICE_BYTES + 1)
 end
 
 function sliding.look(key, rule)
-  local slices, used = load(key, rule)
-  return describe(slices, used, rule)
+  local now = clock.millis()
+  local state, from, used = load(key, rule, now)
+  local excess, wait = used + rule.cost - rule.limit, 0
+  while excess > 0 and from < #state do
+    local at, count = unpack('<dd', state, from)
+    wait, excess, from = at + rule.window - now, excess - count, from + SLICE_BYTES
+  end
+  return math.max(rule.limit - used, 0), used > 0 and newest(state) + rule.window - now or 0, wait
 end
 
 function sliding.take(key, rule)
-  local slices, used = load(key, rule)
-  if used + rule.cost > rule.limit then
-    return describe(slices, used, rule)
+  local now = clock.millis()
+  local state, from, used = load(key, rule, now)
+  used = used + rule.cost
+  if used > rule.limit then
+    return
   end
-  local now, last = clock.millis(), #slices - 1
-  -- At least, not equal: the clock of a new master may be behind.
-  if last > 0 and sliceOf(slices[last], rule) >= sliceOf(now, rule) then
-    slices[last], slices[last + 1] = math.max(slices[last], now), slices[last + 1] + rule.cost
-  else
-    slices[last + 2], slices[last + 3] = now, rule.cost
+  local keep, at, count = #state, now, rule.cost
+  if from < keep then
+    local lastAt, lastCount = newest(state)
+    -- It may even be later than now: the clock of a new master may be behind.
+    if lastAt >= slices.startOf(now, rule) then
+      keep, at, count = keep - SLICE_BYTES, lastAt > now and lastAt or now, count + lastCount
+    end
   end
-  redis.call('SET', key, cmsgpack.pack(slices), 'PX', rule.windowText)
-  return rule.limit - used - rule.cost, rule.window, 0
+  slices.save(key, pack('<dc0dd', used, sub(state, from, keep), at, count), rule, keep == #state)
+  return rule.limit - used, rule.window
 end
 
 function sliding.mark(_, rule)
-  return sliceOf(clock.millis(), rule)
+  return slices.startOf(clock.millis(), rule)
 end
 
 function sliding.refund(key, rule, mark)
-  local slices = load(key, rule)
-  for at = 1, #slices, 2 do
-    if sliceOf(slices[at], rule) == mark then
-      slices[at + 1] = math.max(slices[at + 1] - rule.cost, 0)
-      redis.call('SET', key, cmsgpack.pack(slices), 'KEEPTTL')
+  local state, from, used = load(key, rule, clock.millis())
+  for start = from, #state, SLICE_BYTES do
+    local at, count = unpack('<dd', state, start)
+    if slices.startOf(at, rule) == mark then
+      local back = math.min(count, rule.cost)
+      local older, newer = sub(state, from, start - 1), sub(state, start + SLICE_BYTES)
+      slices.save(key, pack('<dc0ddc0', used - back, older, at, count - back, newer), rule, false)
       return
     end
   end
