@@ -1,4 +1,7 @@
-import { RedisRateLimiter, type RateLimitAlgorithm } from 'nestjs-redis-toolkit';
+import { NestFactory } from '@nestjs/core';
+import { Cluster, type Redis } from 'ioredis';
+import { RedisRateLimiter, RedisToolkitModule, type RateLimitAlgorithm } from 'nestjs-redis-toolkit';
+import { RedisCluster } from '../../scripts/servers/cluster.js';
 import { guardedRoute } from '../http/guarded-route.js';
 import type { ServerOptions } from '../http/server.js';
 import type { Contender, Row } from '../row.js';
@@ -24,24 +27,35 @@ function roundRobin<Result>(
   });
 }
 
-async function peersOf(stage: Stage): Promise<Contender[]> {
+function toolkit(stage: Stage, limiter: RedisRateLimiter, algorithm?: RateLimitAlgorithm): Contender {
+  return roundRobin(
+    stage,
+    'consume',
+    (key) => limiter.consume(key, { limit: LIMIT, window: '10m', algorithm }),
+    (result) => LIMIT - result.remaining,
+    algorithm === 'token-bucket',
+  );
+}
+
+async function flexibleOn(
+  stage: Stage,
+): Promise<(name: string, storeClient: Redis | Cluster, keyPrefix: string) => Contender> {
   const { RateLimiterRedis } = await import('rate-limiter-flexible');
+  return (name, storeClient, keyPrefix) => {
+    const limiter = new RateLimiterRedis({ storeClient, keyPrefix, points: LIMIT, duration: WINDOW_SECONDS });
+    return roundRobin(
+      stage,
+      name,
+      (key) => limiter.consume(key),
+      (result) => result.consumedPoints,
+    );
+  };
+}
+
+async function peersOf(stage: Stage): Promise<Contender[]> {
   const { ThrottlerStorageRedisService } = await import('@nest-lab/throttler-storage-redis');
   return [
-    ...stage.peers('rate-limiter-flexible', (name, storeClient, keyPrefix) => {
-      const limiter = new RateLimiterRedis({
-        storeClient,
-        keyPrefix,
-        points: LIMIT,
-        duration: WINDOW_SECONDS,
-      });
-      return roundRobin(
-        stage,
-        name,
-        (key) => limiter.consume(key),
-        (result) => result.consumedPoints,
-      );
-    }),
+    ...stage.peers('rate-limiter-flexible', await flexibleOn(stage)),
     ...stage.peers('@nest-lab/throttler-storage-redis', (name, redis, prefix) => {
       const storage = new ThrottlerStorageRedisService(redis);
       const ttl = WINDOW_SECONDS * 1000;
@@ -61,17 +75,37 @@ function limiterRow(name: string, algorithm?: RateLimitAlgorithm, target?: numbe
     target,
     async setUp(stage) {
       const limiter = (await stage.app()).get(RedisRateLimiter);
-      const ours = roundRobin(
-        stage,
-        'consume',
-        (key) => limiter.consume(key, { limit: LIMIT, window: '10m', algorithm }),
-        (result) => LIMIT - result.remaining,
-        algorithm === 'token-bucket',
-      );
-      return { ours, peers: await peersOf(stage) };
+      return { ours: toolkit(stage, limiter, algorithm), peers: await peersOf(stage) };
     },
   };
 }
+
+const clusterRow: Row = {
+  name: 'ratelimit: 10,000 keys on a 3-node Cluster',
+  target: 3,
+  callers: 256,
+  async setUp(stage) {
+    const cluster = await RedisCluster.start();
+    stage.onClose(() => cluster.stop());
+    const nodes = cluster.servers.map(({ url }) => url);
+    const connect = (enableAutoPipelining = false): Cluster => {
+      const client = new Cluster(nodes, { enableAutoPipelining });
+      stage.onClose(() => client.disconnect());
+      return client;
+    };
+    const app = await NestFactory.createApplicationContext(
+      RedisToolkitModule.forRoot({ prefix: stage.prefix, redis: connect(), skipChecks: true }),
+      { logger: ['error', 'warn'] },
+    );
+    stage.onClose(() => app.close());
+    const flexible = await flexibleOn(stage);
+    const peers = [
+      flexible('rate-limiter-flexible', connect(), `${stage.prefix}:plain`),
+      flexible('rate-limiter-flexible, auto-pipelined', connect(true), `${stage.prefix}:piped`),
+    ];
+    return { ours: toolkit(stage, app.get(RedisRateLimiter)), peers };
+  },
+};
 
 function httpRow(name: string, guard: ServerOptions['guard'], target?: number): Row {
   return {
@@ -95,6 +129,7 @@ export const rows: Row[] = [
   limiterRow('ratelimit: 10,000 keys', undefined, 4),
   limiterRow("ratelimit: sliding window, against the peers' fixed one", 'sliding-window'),
   limiterRow("ratelimit: token bucket, against the peers' fixed window", 'token-bucket'),
+  clusterRow,
   httpRow('ratelimit: guarded Fastify route, under wrk', 'RateLimit', 1.8),
   httpRow('ratelimit: ThrottlerGuard on our storage, under wrk', 'our storage'),
 ];
