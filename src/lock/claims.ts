@@ -165,12 +165,15 @@ export class Claims {
       if (claim.offer === undefined && !(await request.pause(Math.min(pauseMs, pollMs), claim))) return;
       if (this.closed) throw new RedisUnavailableError(SHUT_DOWN);
       const askedAt = performance.now();
-      if (claim.offer && askedAt < offersUntil) return this.grant(claim, claim.offer, joinedAt);
+      if (claim.offer && askedAt < offersUntil) {
+        this.grant(claim, claim.offer, joinedAt);
+        return;
+      }
 
       claim.offer = undefined;
       const answer = await this.scripts.acquire(claim).catch((error: unknown) => this.askAgain(claim, error));
-      if (typeof answer === 'number') return this.grant(claim, answer, askedAt);
-      if (answer === 'busy') return;
+      if (typeof answer === 'number') this.grant(claim, answer, askedAt);
+      if (!Array.isArray(answer)) return;
       pauseMs = answer[1];
     }
   }

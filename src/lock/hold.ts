@@ -2,7 +2,7 @@ import type { Claim } from './claim.js';
 import type { Claims } from './claims.js';
 import type { LockRequest, Sleeper } from './lock-request.js';
 import { LockUpgradeError } from './lock.errors.js';
-import { UNLIMITED } from './terms.js';
+import { SHARED } from './terms.js';
 
 /**
  * One call's share in a claim. Re-entry makes a tree of holds, in which each lets one child in at a time.
@@ -68,7 +68,7 @@ export class Hold {
   }
 
   private admits(sleeper: Sleeper): boolean {
-    return this.claim.terms.permits === UNLIMITED || (this.children === 0 && this.next === sleeper);
+    return this.claim.terms.permits === SHARED || (this.children === 0 && this.next === sleeper);
   }
 
   private wakeNext(): void {

@@ -6,7 +6,7 @@ import type { Request } from '../redis/script.js';
 import type { Claim } from './claim.js';
 import type { LockHolder, LockStatus } from './lock.types.js';
 import { ACQUIRE, INSPECT, RELEASE, RENEW } from './lua/generated.js';
-import { UNLIMITED } from './terms.js';
+import { SHARED } from './terms.js';
 
 /** The fencing token, a refusal, or a place in the queue and the longest useful pause. */
 export type Answer = number | 'busy' | ['waiting', number];
@@ -39,7 +39,7 @@ export class LockScripts {
       preamble: ({ args }) => args.push(channels, processName),
       encode(claim, request) {
         name(claim, request);
-        request.args.push(`${claim.terms.leaseMs} ${claim.terms.permits} ${claim.waits ? 'wait' : 'try'}`);
+        request.args.push(termsText(claim));
       },
       decode: (answer) => answer,
     });
@@ -92,7 +92,17 @@ export class LockScripts {
   }
 }
 
+let last = { leaseMs: 0, permits: 0, waits: false, text: '' };
+
+/** Calls in a row mostly have the same terms, and ioredis is slow to write a string that was just joined. */
+function termsText({ terms: { leaseMs, permits }, waits }: Claim): string {
+  if (leaseMs !== last.leaseMs || permits !== last.permits || waits !== last.waits) {
+    last = { leaseMs, permits, waits, text: [leaseMs, permits, waits ? 'wait' : 'try'].join(' ') };
+  }
+  return last.text;
+}
+
 function holderOf([process, permits, token, since, expires]: HolderReply): LockHolder {
-  const mode = permits === 1 ? 'exclusive' : permits === UNLIMITED ? 'shared' : 'semaphore';
+  const mode = permits === 1 ? 'exclusive' : permits === SHARED ? 'shared' : 'semaphore';
   return { process, mode, token, since: new Date(since), expiresAt: new Date(expires) };
 }

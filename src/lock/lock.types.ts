@@ -13,7 +13,7 @@ export interface LockTerms {
   lease?: Duration;
   /** With `false` the lease is not renewed, so the lock is lost when it ends. Default `true`. */
   watchdog?: boolean;
-  /** A read hold: any number may hold together, but none beside an exclusive holder. */
+  /** A read hold: many may hold together, but none beside an exclusive holder. */
   shared?: boolean;
   /** A semaphore: this many may hold together. Default 1. */
   permits?: number;

@@ -4,9 +4,9 @@ import { quote } from '../core/quote.js';
 import type { LockOptions } from './lock.types.js';
 
 /** The `permits` of a shared hold. */
-export const UNLIMITED = 0;
+export const SHARED = 0;
 
-const MAX_PERMITS = 10_000;
+const MAX_PERMITS = 2000;
 const OPTIONS = new Set('wait lease watchdog shared permits replicas warnAfter signal tx owner'.split(' '));
 
 /** Checked options, with their defaults. */
@@ -49,7 +49,7 @@ export function termsOf(options: LockOptions, defaults: Terms): Terms {
     leaseMs: millis('lease', lease, 10) ?? defaults.leaseMs,
     watchdog: flag('watchdog', watchdog) ?? defaults.watchdog,
     permits: flag('shared', shared)
-      ? UNLIMITED
+      ? SHARED
       : (count('permits', permits, 1, MAX_PERMITS) ?? defaults.permits),
     replicas: count('replicas', replicas, 0, 100) ?? defaults.replicas,
     warnAfterMs: warnAfter === undefined ? defaults.warnAfterMs : toMillis(warnAfter, 'warnAfter'),

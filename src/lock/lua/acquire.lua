@@ -15,13 +15,15 @@ local MAX_WAITERS = 10000
 
 local channels, process = batch.arg(), batch.arg()
 local call, pack = redis.call, cmsgpack.pack
-local termsText, leaseText, lease, permits, waits, now
+local termsText, leaseText, lease, permits, waits, now, entryStart
 
 local function readTerms(text)
   local permitsText, patience
   leaseText, permitsText, patience = string.match(text, '^(%d+) (%d+) (%a+)$')
   termsText, lease, permits, waits = text, leaseText + 0, permitsText + 0, patience == 'wait'
   now = clock.millis()
+  -- All of a lone holder's entry but its token. Packing it for each lock would cost as much as writing it.
+  entryStart = pack('held', permits, now + lease, now, process)
 end
 
 local function contend(lock, id)
@@ -59,7 +61,7 @@ return batch.each(function()
 
   if call('EXISTS', key) == 0 then
     local token = fence.next()
-    call('HSET', key, id, pack('held', permits, now + lease, now, process, token))
+    call('HSET', key, id, entryStart .. pack(token))
     call('PEXPIRE', key, leaseText)
     return token
   end

@@ -6,7 +6,7 @@
 -- summary: holders, permits, waiters, first, last, sweepAt, keepUntil
 --   Absent while the lock has never had more than its one holder, and while it has only void entries.
 --
--- `permits` is how many may hold together: 1 for an exclusive hold, and 0 for no limit. Times are Redis's, in ms.
+-- `permits` is how many may hold together: 1 for an exclusive hold, and 0 for a shared one. Times are Redis's, in ms.
 local clock = require('redis.clock')
 
 local SUMMARY = 'summary'

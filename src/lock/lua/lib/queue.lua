@@ -2,6 +2,9 @@
 local fence = require('lock.fence')
 local ledger = require('lock.ledger')
 
+-- Finding the leases that have ended reads every holder, so their number is bounded.
+local MAX_READERS = 2000
+
 local queue = {}
 
 -- A crowd of readers or of dead waiters is worked off over several calls, so that none blocks Redis for long.
@@ -9,7 +12,8 @@ local stepsLeft = 128
 
 -- Holders of one kind share a lock up to their number of permits. Different kinds take turns.
 function queue.hasRoom(lock, permits)
-  return lock.holders == 0 or (permits == lock.permits and (permits == 0 or lock.holders < permits))
+  return lock.holders == 0
+    or (permits == lock.permits and lock.holders < (permits == 0 and MAX_READERS or permits))
 end
 
 function queue.grant(lock, entry, expires)
