@@ -49,8 +49,8 @@ export class Backlog {
   }
 
   private async keepRetrying(): Promise<void> {
-    while (this.debts.size > 0 && !this.lifecycle.stopping.aborted) {
-      await sleep(RETRY_PAUSE_MS, undefined, { ref: false });
+    for (let pause = 0; this.debts.size > 0 && !this.lifecycle.stopping.aborted; pause = RETRY_PAUSE_MS) {
+      await sleep(pause, undefined, { ref: false });
       await this.retry();
     }
     this.retrying = false;

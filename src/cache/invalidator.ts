@@ -1,4 +1,4 @@
-import { isOutage } from '../core/errors.js';
+import { isOutage, RedisUnavailableError } from '../core/errors.js';
 import { idText } from '../core/id.js';
 import type { Lifecycle } from '../core/lifecycle.js';
 import type { Transaction, TransactionOutcome, Transactions, Tx } from '../core/transaction.js';
@@ -10,7 +10,8 @@ import { CacheKeys, LaneWriter, Subject } from './cache-keys.js';
 import type { Settings } from './cache.options.js';
 import type { EntityWriteListener } from './entity-watcher.js';
 import type { LocalTier } from './local-tier.js';
-import { INVALIDATE } from './lua/generated.js';
+import { HISTORY, INVALIDATE } from './lua/generated.js';
+import { RecentWrites } from './recent-writes.js';
 
 /** How long a COMMIT may take to land. A hold lasts this long plus one load, which may have begun before it. */
 const COMMIT_MS = 20_000;
@@ -43,7 +44,7 @@ export class Invalidator {
   readonly keys: CacheKeys;
   readonly backlog: Backlog;
 
-  private readonly calls: Batcher<Call, unknown>;
+  private readonly calls: Batcher<Call, void, string>;
   private readonly gathered = new WeakMap<Transaction, Map<string, Change>>();
   private settings: Pick<Settings, 'loadTimeoutMs' | 'onOutage'> = {
     loadTimeoutMs: 10_000,
@@ -60,7 +61,19 @@ export class Invalidator {
   ) {
     const keys = (this.keys = new CacheKeys(redis, name));
     const lanes = new LaneWriter(keys, ['generation', 'holds', 'tags', 'filter', 'next-filter']);
-    this.calls = redis.batcher<Call, unknown, unknown>({
+    const histories = redis.batcher<undefined, string, string>({
+      script: HISTORY,
+      effect: 'read',
+      encode: () => undefined,
+      decode: (history) => history,
+    });
+    const recent = new RecentWrites(
+      redis,
+      lifecycle,
+      (lane) => histories.run(lane, undefined),
+      (lane) => this.backlog.add(lane, Subject.ALL, new RedisUnavailableError('it restarted or failed over')),
+    );
+    this.calls = redis.batcher({
       script: INVALIDATE,
       effect: 'repeatable',
       weigh: ({ fields = [] }) => 1 + fields.length / 8,
@@ -75,7 +88,7 @@ export class Invalidator {
         request.args.push(subject, step, token, fields.length);
         for (const [field, json] of fields) request.args.push(field, committed ? json : '');
       },
-      decode: (status) => status,
+      decode: (history, { lane }) => recent.note(lane, history),
     });
     this.backlog = new Backlog(name, lifecycle, (lane, subject) =>
       this.calls.run(lane, { lane, subject, step: 'now', token: '' }),

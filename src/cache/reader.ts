@@ -61,7 +61,9 @@ export class Reader {
     const began = this.begin();
     const copies = lookups.map(({ key }) => this.findLocal(key));
     const texts = await Promise.all(
-      lookups.map(async (lookup, at) => (copies[at] ? undefined : this.read(lookup).catch(unreached))),
+      lookups.map((lookup, at) =>
+        copies[at] ? Promise.resolve(undefined) : this.read(lookup).catch(unreached),
+      ),
     );
     const loads: Promise<unknown>[] = [];
     const values = lookups.map((lookup, at) => {

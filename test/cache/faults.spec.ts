@@ -75,6 +75,21 @@ describe('when Redis forgets or repeats', () => {
     expect(await cache.get(1)).toBe('new');
   });
 
+  it('repeats on a new master an invalidation that only the old one got', async () => {
+    const server = await privateRedis();
+    const proxy = await faultProxy(server.url);
+    const { cache: reader, join, rows } = await fleet({ 1: 'old' }, {}, { redis: server.url });
+    await (await join({}, { redis: proxy.url })).invalidate(1);
+    proxy.refuse();
+    // Stands for a reader that switched masters, and loaded, before the write.
+    await server.restart();
+    await reader.get(1);
+    rows.set('1', 'new');
+    expect(await reader.get(1)).toBe('old');
+    proxy.restore();
+    await eventually(async () => (await reader.get(1)) === 'new');
+  });
+
   it('keeps its lease when the reply that grants it is lost', async () => {
     const { cache, healthy, proxy, loads } = await behindProxy({ 1: 'a' }, {}, '10s');
     await cache.get(0);

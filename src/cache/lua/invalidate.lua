@@ -6,10 +6,11 @@
 -- Entry KEYS, for an id: entry, lease
 -- Entry ARGV: subject (see lib/holds.lua), step ('now' | 'hold' | 'release'), token, the number of patched
 --   fields, and each one's name and JSON value, which is '' unless the patch was committed
--- Replies: 'done'
+-- Replies: the server's history
 local batch = require('redis.batch')
 local bloom = require('cache.bloom')
 local entry = require('cache.entry')
+local epoch = require('redis.epoch')
 local holds = require('cache.holds')
 local lanes = require('cache.lanes')
 local tags = require('cache.tags')
@@ -65,5 +66,5 @@ return batch.each(function()
   end
   -- An ACL may deny the channel. Local tiers then rely on their ttl.
   redis.pcall('PUBLISH', channel, subject)
-  return 'done'
+  return epoch.history()
 end)
