@@ -150,7 +150,7 @@ export function recipesKit(sql: DataSource, address: Address): Kit {
     },
     async close() {
       clearInterval(flusher);
-      if (flusher) await flush();
+      if (flusher) await flush().catch(() => undefined);
       while (reservations.size > 0) await sleep(10);
       await redis.quit();
     },
