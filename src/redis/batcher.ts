@@ -22,14 +22,19 @@ export interface Operation<Call, Result, Reply> extends Command {
   decode(reply: Reply, call: Call, position: number): Result;
 }
 
-interface Entry<Call, Result> {
-  readonly calls: Call[];
-  readonly waiters: { resolve: (result: Result) => void; reject: (error: unknown) => void }[];
+interface Waiter<Call, Result> {
+  readonly call: Call;
+  readonly entry: number;
+  readonly position: number;
+  readonly resolve: (result: Result) => void;
+  readonly reject: (error: unknown) => void;
 }
 
 interface Batch<Call, Result> {
-  readonly entries: Entry<Call, Result>[];
-  readonly merged?: Map<string, Entry<Call, Result>>;
+  /** The calls of each entry. */
+  readonly entries: Call[][];
+  readonly entryByText?: Map<string, number>;
+  readonly waiters: Waiter<Call, Result>[];
   weight: number;
 }
 
@@ -51,9 +56,11 @@ export class Batcher<Call, Result, Reply = unknown> {
   run(lane: number, call: Call): Promise<Result> {
     const index = lane % this.routes.length;
     const batch = this.open[index] ?? this.begin(index);
-    const entry = this.entryFor(batch, call);
-    entry.calls.push(call);
-    const result = new Promise<Result>((resolve, reject) => entry.waiters.push({ resolve, reject }));
+    const entry = this.enter(batch, call);
+    const position = batch.entries[entry]!.length - 1;
+    const result = new Promise<Result>((resolve, reject) => {
+      batch.waiters.push({ call, entry, position, resolve, reject });
+    });
     if (scriptCalled.channel.hasSubscribers) scriptCalled({ script: this.operation.script.name, result });
     batch.weight += this.operation.weigh?.(call) ?? 1;
     if (batch.weight >= this.batchSize) void this.flush(index);
@@ -66,19 +73,22 @@ export class Batcher<Call, Result, Reply = unknown> {
       // Not nextTick: HTTP requests arrive in separate callbacks, and it would send each one alone.
       setImmediate(this.flushAll);
     }
-    const merged = this.operation.mergeBy ? new Map<string, Entry<Call, Result>>() : undefined;
-    return (this.open[index] = { entries: [], merged, weight: 0 });
+    const entryByText = this.operation.mergeBy ? new Map<string, number>() : undefined;
+    return (this.open[index] = { entries: [], entryByText, waiters: [], weight: 0 });
   }
 
-  private entryFor({ entries, merged }: Batch<Call, Result>, call: Call): Entry<Call, Result> {
-    const text = this.operation.mergeBy?.(call) ?? '';
-    let entry = merged?.get(text);
-    if (!entry) {
-      entry = { calls: [], waiters: [] };
-      entries.push(entry);
-      merged?.set(text, entry);
+  /** Adds the call to an entry, and returns the entry's index. */
+  private enter({ entries, entryByText }: Batch<Call, Result>, call: Call): number {
+    if (entryByText) {
+      const text = this.operation.mergeBy!(call);
+      const shared = entryByText.get(text);
+      if (shared !== undefined) {
+        entries[shared]!.push(call);
+        return shared;
+      }
+      entryByText.set(text, entries.length);
     }
-    return entry;
+    return entries.push([call]) - 1;
   }
 
   private readonly flushAll = (): void => {
@@ -89,38 +99,31 @@ export class Batcher<Call, Result, Reply = unknown> {
   };
 
   private async flush(index: number): Promise<void> {
-    const { entries } = this.open[index]!;
+    const { entries, waiters } = this.open[index]!;
     this.open[index] = undefined;
+    const summary = { script: this.operation.script.name, calls: waiters.length };
     const began = batchEnded.channel.hasSubscribers ? performance.now() : 0;
     try {
       const request: Request = { keys: [], args: [] };
       this.operation.preamble?.(request);
-      for (const { calls } of entries) this.operation.encode(calls[0]!, request, calls);
-      if (batchSent.channel.hasSubscribers) batchSent(this.describe(entries));
+      for (const calls of entries) this.operation.encode(calls[0]!, request, calls);
+      if (batchSent.channel.hasSubscribers) batchSent(summary);
       const replies = await this.routes[index]!.send(this.operation, request, entries.length);
-      for (let at = 0; at < entries.length; at++) this.settle(entries[at]!, replies[at]);
-      if (began) batchEnded({ ...this.describe(entries), millis: performance.now() - began });
+      for (const waiter of waiters) this.settle(waiter, replies[waiter.entry]);
+      if (began) batchEnded({ ...summary, millis: performance.now() - began });
     } catch (error) {
-      if (began) batchEnded({ ...this.describe(entries), millis: performance.now() - began, error });
-      if (error instanceof OutcomeUnknownError) outcomeUnknown(this.describe(entries));
-      for (const { waiters } of entries) for (const { reject } of waiters) reject(error);
+      if (began) batchEnded({ ...summary, millis: performance.now() - began, error });
+      if (error instanceof OutcomeUnknownError) outcomeUnknown(summary);
+      for (const { reject } of waiters) reject(error);
     }
   }
 
-  private settle({ calls, waiters }: Entry<Call, Result>, reply: unknown): void {
-    for (let position = 0; position < calls.length; position++) {
-      const { resolve, reject } = waiters[position]!;
-      try {
-        if (reply instanceof Error) throw new ScriptFailedError(this.operation.script.name, reply);
-        resolve(this.operation.decode(reply as Reply, calls[position]!, position));
-      } catch (error) {
-        reject(error);
-      }
+  private settle({ call, position, resolve, reject }: Waiter<Call, Result>, reply: unknown): void {
+    try {
+      if (reply instanceof Error) throw new ScriptFailedError(this.operation.script.name, reply);
+      resolve(this.operation.decode(reply as Reply, call, position));
+    } catch (error) {
+      reject(error);
     }
-  }
-
-  private describe(entries: Entry<Call, Result>[]): { script: string; calls: number } {
-    const calls = entries.reduce((sum, entry) => sum + entry.calls.length, 0);
-    return { script: this.operation.script.name, calls };
   }
 }

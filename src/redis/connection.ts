@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import type { Redis } from 'ioredis';
+import type { Command, Redis } from 'ioredis';
 import { scrubbed } from '../core/credentials.js';
 import {
   createClient,
@@ -11,7 +11,6 @@ import {
 } from './clients.js';
 import type { Deadlines } from '../core/deadlines.js';
 import { mastersOf, type Inspector } from './inspector.js';
-import type { Argument } from './script.js';
 
 const REDISCOVER_PAUSE_MS = 100;
 
@@ -60,8 +59,8 @@ export class Connection {
     return false;
   }
 
-  call(command: string, args: Argument[], binary: boolean): Promise<unknown> {
-    return binary ? this.client.callBuffer(command, args) : this.client.call(command, args);
+  send(command: Command): Promise<unknown> {
+    return this.client.sendCommand(command) as Promise<unknown>;
   }
 
   /** Runs `listener` whenever a server may have been replaced by another, and at the first connect. */

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf, OutcomeUnknownError, RedisUnavailableError, ScriptFailedError } from '../core/errors.js';
 import type { Connection } from './connection.js';
 import type { Deadlines } from '../core/deadlines.js';
+import { ScriptCommand } from './script-command.js';
 import type { Command, Request } from './script.js';
 
 const RETRY_PAUSE_MS = 15;
@@ -88,16 +89,13 @@ export class Exchange {
     const { command, request, entries, anchor, receipt } = this.envelope;
     const keys = receipt ? [anchor, receipt.key] : [anchor];
     const delivery = !receipt ? 'free' : this.replyLost ? 'again' : 'first';
-    const args = [withSource ? command.script.source : command.script.sha, keys.length + request.keys.length];
-    return this.connection.call(
-      withSource ? 'eval' : 'evalsha',
-      (args as Request['args']).concat(
-        keys,
-        request.keys,
-        [this.connection.session, delivery, receipt?.sequence ?? 0, entries],
-        request.args,
-      ),
-      command.binary ?? false,
+    const header = [this.connection.session, delivery, receipt?.sequence ?? 0, entries];
+    const parts = [[keys.length + request.keys.length], keys, request.keys, header, request.args];
+    const { script, binary = false } = command;
+    return this.connection.send(
+      withSource
+        ? new ScriptCommand('eval', script.source, anchor, parts, binary)
+        : new ScriptCommand('evalsha', script.sha, anchor, parts, binary),
     );
   }
 

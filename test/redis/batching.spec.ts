@@ -118,3 +118,16 @@ describe('keys', () => {
     expect([await apps[0]!.add('a'), await apps[1]!.add('a')]).toEqual([1, 1]);
   });
 });
+
+it('sends any text and bytes as they are', async () => {
+  const { add, keyOf } = tally(await createApp());
+  const client = redisClient();
+  const text = fc.oneof(fc.string({ unit: 'binary' }), fc.string(), fc.constant('a\r\n$1\r\nb'));
+  await fc.assert(
+    fc.asyncProperty(text, fc.boolean(), async (id, asBytes) => {
+      const total = await add(id, (asBytes ? Buffer.from('2') : 2) as never);
+      expect(await client.get(keyOf(id))).toBe(String(total));
+    }),
+    { seed: 1 },
+  );
+});
