@@ -12,7 +12,7 @@ const EXPECTED_CODES = [
 ];
 /** The app's own statements and the recipes' client fail in their own words. */
 const DRIVER_ERROR =
-  /^(ChangeOfMind|QueryFailedError|QueryRunner\w+Error|DatabaseError|MaxRetriesPerRequestError)|Connection (terminated|lost|is closed)|ECONNRE|EPIPE|OOM|READONLY|CLUSTERDOWN|LOADING|Cluster redirections/;
+  /^(ChangeOfMind|QueryFailedError|QueryRunner\w+Error|DatabaseError|MaxRetriesPerRequestError)|Connection (terminated|lost|is closed)|ECONNRE|EPIPE|OOM|READONLY|CLUSTERDOWN|LOADING|Cluster redirections|None of startup nodes/;
 /** At shutdown, TypeORM closes the app's pool under the transactions that are still open. */
 const POOL_CLOSED = /Driver not Connected|Connection is not established|Pool is closed|NOT_IN_TRANSACTION/;
 
