@@ -1,4 +1,4 @@
-import { Inject, Injectable, Optional } from '@nestjs/common';
+import { Inject, Injectable, Optional, type Type } from '@nestjs/common';
 import type { ModuleRef } from '@nestjs/core';
 import { InvalidOptionsError } from './core/errors.js';
 import { quote } from './core/quote.js';
@@ -8,10 +8,19 @@ interface ClientRegistry {
   getOrNil(name?: string | symbol): Client | null;
 }
 
-/** Finds the app's client in `@liaoliaots/nestjs-redis`, which is loaded only here because it is optional. */
+/** The package is optional, and bundlers accept a missing one only inside `try`. */
+async function hostServices(): Promise<Type[]> {
+  try {
+    const host = await import('@liaoliaots/nestjs-redis');
+    return [host.RedisService, host.ClusterService];
+  } catch {
+    return [];
+  }
+}
+
+/** Finds the app's client in `@liaoliaots/nestjs-redis`. */
 export async function findHostClient(moduleRef: ModuleRef, clientName?: string | symbol): Promise<Client> {
-  const host = await import('@liaoliaots/nestjs-redis').catch(() => undefined);
-  for (const service of host ? [host.RedisService, host.ClusterService] : []) {
+  for (const service of await hostServices()) {
     // Injecting the service waits for its module, whatever the order of imports; `moduleRef.get` would not.
     @Injectable()
     class Finder {

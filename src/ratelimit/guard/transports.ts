@@ -100,13 +100,26 @@ const ws: Transport = {
     return data?.user ?? user ?? request?.user ?? handshake?.user;
   },
   ip: (context) => client(context).handshake?.address ?? client(context)._socket?.remoteAddress,
-  error: async (error) => new (await import('@nestjs/websockets')).WsException(bodyOf(error)),
+  async error(error) {
+    // Here and below, the `try` lets a bundler go on when the app does not have the package.
+    try {
+      return new (await import('@nestjs/websockets')).WsException(bodyOf(error));
+    } catch {
+      return error;
+    }
+  },
 };
 
 const rpc: Transport = {
   request: (context) => context.getArgByIndex<unknown>(0),
   user: (context) => context.getArgByIndex<{ user?: unknown } | undefined>(1)?.user,
-  error: async (error) => new (await import('@nestjs/microservices')).RpcException(bodyOf(error)),
+  async error(error) {
+    try {
+      return new (await import('@nestjs/microservices')).RpcException(bodyOf(error));
+    } catch {
+      return error;
+    }
+  },
 };
 
 const TRANSPORTS: Partial<Record<string, Transport>> = { http, graphql, ws, rpc };
