@@ -5,8 +5,5 @@ export { afterCommit, afterCompletion, afterRollback, type AfterCommitOptions } 
 export { trackTransactions } from './transaction/track.js';
 export { TransactionAbortedError } from './transaction/tracked-transaction.js';
 
-export * from './cache/index.js';
-export * from './counter/index.js';
-export * from './inventory/index.js';
-export * from './lock/index.js';
-export * from './serial/index.js';
+export { SnapshotFixedError, TransactionRunner, type RunOptions } from './lock/index.js';
+export { auditSerials, highestSerial, type PeriodAudit, type SerialAudit } from './serial/index.js';
