@@ -4,7 +4,7 @@ import { Module, type INestApplicationContext } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { TypeOrmModule } from '@nestjs/typeorm';
 import { Redis } from 'ioredis';
-import { RedisToolkitModule } from 'nestjs-redis-toolkit';
+import { RedisToolkitModule, type RedisToolkitOptions } from 'nestjs-redis-toolkit';
 import { RedisToolkitTypeOrmModule } from 'nestjs-redis-toolkit/typeorm';
 import { scratchDatabase } from '../scripts/servers/scratch-database.js';
 import type { Contender } from './row.js';
@@ -26,10 +26,11 @@ export class Stage {
   ) {}
 
   /** An app with default settings; with `sql`, on a new PostgreSQL database. */
-  async app({ sql = false } = {}): Promise<INestApplicationContext> {
-    const imports = [
-      RedisToolkitModule.forRoot({ prefix: this.prefix, redis: this.redisUrl, skipChecks: true }),
-    ];
+  async app({
+    sql = false,
+    redis = this.redisUrl,
+  }: { sql?: boolean; redis?: RedisToolkitOptions['redis'] } = {}): Promise<INestApplicationContext> {
+    const imports = [RedisToolkitModule.forRoot({ prefix: this.prefix, redis, skipChecks: true })];
     if (sql) {
       const database = await scratchDatabase(process.env.DATABASE_URL!);
       this.onClose(() => database.stop());

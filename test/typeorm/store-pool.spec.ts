@@ -68,6 +68,20 @@ describe.each(DATABASES)("the stores' pool on $name", ({ newDatabase }) => {
     expect(await eventually(() => pool.session((sql) => sql.rows('SELECT id FROM note')))).toEqual([]);
   });
 
+  it("runs no statement of a caller's transaction after its ROLLBACK was sent", async () => {
+    const { app, pool } = await start({ ...at(await newDatabase()), synchronize: true });
+    const runner = app.get(DataSource).createQueryRunner();
+    onCleanup(() => runner.release());
+    await runner.startTransaction();
+    const sql = pool.within(runner);
+    const rolledBack = runner.query('ROLLBACK');
+    await expect(sql.execute('INSERT INTO note (id) VALUES (1)')).rejects.toMatchObject({
+      code: 'NOT_IN_TRANSACTION',
+    });
+    await rolledBack;
+    expect(await runner.manager.count(Note)).toBe(0);
+  });
+
   it("says OUTCOME_UNKNOWN when COMMIT's reply is lost", async () => {
     const proxy = await faultProxy(await newDatabase());
     const { pool } = await start(at(proxy.url));

@@ -43,6 +43,7 @@ export class Sql extends SqlSyntax {
   constructor(
     dataSource: DataSource,
     readonly runner: QueryRunner,
+    private readonly beforeStatement?: () => void,
   ) {
     super(dataSource);
   }
@@ -64,6 +65,7 @@ export class Sql extends SqlSyntax {
   }
 
   private async run(statement: string, parameters: unknown[]): Promise<QueryResult> {
+    this.beforeStatement?.();
     let position = 0;
     const text = this.dialect === 'postgres' ? statement.replaceAll('?', () => `$${++position}`) : statement;
     try {

@@ -9,7 +9,7 @@ import {
 import type { Deadlines } from '../../core/deadlines.js';
 import type { Lifecycle } from '../../core/lifecycle.js';
 import { outsideCaller } from '../../core/outside-caller.js';
-import type { Tx } from '../../core/transaction.js';
+import { NotInTransactionError, type Tx } from '../../core/transaction.js';
 import { requireTransaction } from '../transaction/track.js';
 import { boundedRunner } from './bounded-runner.js';
 import { requireDialect } from './dialect.js';
@@ -96,14 +96,18 @@ export class StorePool {
 
   /** Statements inside the caller's transaction. Their errors stay as TypeORM threw them. */
   within(tx: Tx): Sql {
-    const { dataSource, runner } = requireTransaction(tx);
+    const transaction = requireTransaction(tx);
+    const { dataSource, runner } = transaction;
     if (dataSource !== this.app) {
       throw new UsageError(
         'WRONG_DATA_SOURCE',
         'This tx is not of the DataSource that RedisToolkitTypeOrmModule was given.',
       );
     }
-    return new Sql(dataSource, runner);
+    // Under Promise.all, a sibling's error rolls back in mid-call, and the next statement would commit alone.
+    return new Sql(dataSource, runner, () => {
+      if (transaction.ending) throw new NotInTransactionError('The transaction ended before this call did.');
+    });
   }
 
   private open(): Promise<DataSource> {

@@ -135,6 +135,7 @@ export class RunnerWatch {
         throw error;
       }
     }
+    transaction.ending = true;
     try {
       const result = await send();
       await this.end('committed');

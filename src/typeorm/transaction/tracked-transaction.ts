@@ -30,7 +30,7 @@ export class TrackedTransaction implements Transaction {
   failure?: unknown;
   /** MySQL has rolled it back, and would commit each further statement alone. */
   aborted = false;
-  /** It is too late to take a lock. */
+  /** COMMIT or ROLLBACK is on its way, so it is too late for a lock or a store's statement. */
   ending = false;
   backstop?: Backstop;
   /** Work of the toolkit's that the app's statements must wait for. It never rejects. */
