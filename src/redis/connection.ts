@@ -50,16 +50,21 @@ export class Connection {
     return isCluster(this.client) ? 0 : (this.client.options.db ?? 0);
   }
 
-  /** Whether a command for `key` would be written now. If not, the connection is being opened. */
-  ensureReady(key: string): boolean {
-    if (!this.ensureOpen(this.client)) return false;
+  /** The master of `key`, if a command for it would be written now. If not, the connection is being opened. */
+  readyMaster(key: string): Redis | undefined {
+    if (!this.ensureOpen(this.client)) return undefined;
     const master = masterOf(this.client, key);
-    if (master && this.ensureOpen(master)) return true;
+    if (master && this.ensureOpen(master)) return master;
     this.rediscover();
-    return false;
+    return undefined;
   }
 
-  send(command: Command): Promise<unknown> {
+  send(command: Command, { stream }: Redis): Promise<unknown> {
+    // The lanes of one node leave in one write.
+    if (this.client.isCluster && !stream.writableCorked) {
+      stream.cork();
+      process.nextTick(() => stream.uncork());
+    }
     return this.client.sendCommand(command) as Promise<unknown>;
   }
 

@@ -67,10 +67,11 @@ export class Exchange {
   private async attempt(): Promise<unknown[]> {
     let withSource = false;
     while (!this.timedOut && !this.connection.closed) {
-      if (this.connection.ensureReady(this.envelope.anchor)) {
+      const master = this.connection.readyMaster(this.envelope.anchor);
+      if (master) {
         try {
           this.inFlight = true;
-          return (await this.send(withSource)) as unknown[];
+          return (await this.connection.send(this.commandFor(withSource), master)) as unknown[];
         } catch (error) {
           this.inFlight = false;
           if (!withSource && messageOf(error).startsWith('NOSCRIPT')) {
@@ -85,18 +86,16 @@ export class Exchange {
     throw this.failure();
   }
 
-  private send(withSource: boolean): Promise<unknown> {
+  private commandFor(withSource: boolean): ScriptCommand {
     const { command, request, entries, anchor, receipt } = this.envelope;
     const keys = receipt ? [anchor, receipt.key] : [anchor];
     const delivery = !receipt ? 'free' : this.replyLost ? 'again' : 'first';
     const header = [this.connection.session, delivery, receipt?.sequence ?? 0, entries];
     const parts = [[keys.length + request.keys.length], keys, request.keys, header, request.args];
     const { script, binary = false } = command;
-    return this.connection.send(
-      withSource
-        ? new ScriptCommand('eval', script.source, anchor, parts, binary)
-        : new ScriptCommand('evalsha', script.sha, anchor, parts, binary),
-    );
+    return withSource
+      ? new ScriptCommand('eval', script.source, anchor, parts, binary)
+      : new ScriptCommand('evalsha', script.sha, anchor, parts, binary);
   }
 
   private prepareRetry(error: Error): void {

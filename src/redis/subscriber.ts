@@ -40,7 +40,7 @@ export class Subscriber {
   private async stayConnected(): Promise<void> {
     while (!this.connection.closed) {
       // The main connection reports outages, so a failure here only means another try.
-      if (this.connection.ensureReady(this.anchor)) await this.serve().catch(() => undefined);
+      if (this.connection.readyMaster(this.anchor)) await this.serve().catch(() => undefined);
       for (const listener of this.live) listener.onStatus(false);
       this.live.clear();
       await sleep(RETRY_PAUSE_MS, undefined, { ref: false });
