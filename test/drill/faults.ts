@@ -140,6 +140,9 @@ function sentinelFaults(group: SentinelGroup, network: Network): Fault[] {
         await group.failOver();
         await sleep(2000);
         deaf.restore();
+        // The split ends when that process has reached the new master and repeated its invalidations.
+        await group.settle();
+        await sleep(1000);
       },
     },
   ];
