@@ -21,7 +21,10 @@ export function wrapMethod<Provider>(
 ): MethodDecorator {
   return (target, key, descriptor: PropertyDescriptor) => {
     const method = descriptor.value as (...args: unknown[]) => unknown;
-    const property = Symbol(decorator);
+    // Nest prints this name when it cannot find the provider.
+    const property = Symbol(
+      `@${decorator} on ${target.constructor.name}.${String(key)} needs RedisToolkitModule.forRoot()`,
+    );
     Inject(token)(target, property);
 
     function wrapper(
