@@ -17,3 +17,10 @@ export const counterDiscarded = defineEvent<{ counter: string; countedAt: Date }
 export const counterRowsMissing = defineEvent<{ counter: string; ids: string[] }, 'counter-rows-missing'>(
   'counter-rows-missing',
 );
+
+/** The `column` could not take these ids' amounts, so they wait in SQL beside it. */
+export const counterAmountsHeld = defineEvent<{ counter: string; ids: string[] }, 'counter-amounts-held'>(
+  'counter-amounts-held',
+  ({ counter, ids }) =>
+    `counter ${quote(counter)}: its column refuses the totals of ${quote(ids)}. Widen it or mend the rows; the amounts are kept`,
+);

@@ -1,8 +1,18 @@
 import { RedisCounters } from 'nestjs-redis-toolkit';
-import { Column, DataSource, DeleteDateColumn, Entity, PrimaryColumn, PrimaryGeneratedColumn } from 'typeorm';
+import {
+  Column,
+  DataSource,
+  DeleteDateColumn,
+  Entity,
+  PrimaryColumn,
+  PrimaryGeneratedColumn,
+  UpdateDateColumn,
+} from 'typeorm';
 import { createApp } from '../support/app.js';
 import { DATABASES } from '../support/servers.js';
 import { recordEvents, times } from '../support/wait.js';
+
+const MAX_INT = 2 ** 31 - 1;
 
 @Entity('order')
 class Article {
@@ -22,6 +32,7 @@ class Page {
 class Video {
   @PrimaryGeneratedColumn('uuid') id!: string;
   @Column({ type: 'int', default: 0, update: false }) views!: number;
+  @UpdateDateColumn() updatedAt!: Date;
 }
 
 @Entity()
@@ -93,9 +104,21 @@ describe.each(DATABASES)('on $name', ({ newDatabase, dialect }) => {
     expect(await views.get(video.id)).toBe(2);
   });
 
-  it('keeps amounts that overflow the column until they fit, and fails such an event alone', async () => {
+  it('finds a UUID that was saved in capitals, and leaves the time of its last update alone', async () => {
+    const { views, rows } = await start(Video);
+    // As on MySQL, which lacks MariaDB's uuid type.
+    if (dialect === 'mysql') await rows.query('ALTER TABLE video MODIFY id varchar(36)');
+    const [id, updatedAt] = ['0A1B2C3D-0000-4000-8000-00000000000F', new Date(2020, 0, 1)];
+    await rows.insert({ id, updatedAt });
+    await views.increment(id);
+    await views.flush();
+    expect(await rows.find()).toMatchObject([{ views: 1, updatedAt }]);
+    expect(await views.get(id)).toBe(1);
+  });
+
+  it('fails alone an event that overflows the column', async () => {
     const { views, rows } = await start(Article);
-    await rows.insert([{ id: 1, views: 2 ** 31 - 1 }, { id: 2 }]);
+    await rows.insert([{ id: 1, views: MAX_INT }, { id: 2 }]);
     const results = await Promise.allSettled(
       [2, 1, 2, 2].map((id, eventId) => views.record({ id, eventId })),
     );
@@ -105,12 +128,36 @@ describe.each(DATABASES)('on $name', ({ newDatabase, dialect }) => {
       { value: true },
       { value: true },
     ]);
-    await views.increment(1, 5);
-    await expect(views.flush()).rejects.toMatchObject({ code: 'COUNT_REJECTED' });
-    expect(await views.getMany([1, 2])).toEqual([2 ** 31 + 4, 3]);
+    expect(await views.getMany([1, 2])).toEqual([MAX_INT, 3]);
+  });
+
+  it('does not remember a rejected event whose transaction goes on to commit', async () => {
+    const { views, rows } = await start(Article);
+    await rows.insert({ id: 1, views: MAX_INT });
+    const event = { id: 1, eventId: 'e' };
+    await rows.manager.transaction((tx) =>
+      expect(views.record(event, { tx })).rejects.toMatchObject({ code: 'COUNT_REJECTED' }),
+    );
     await rows.update(1, { views: 0 });
+    expect(await views.record(event)).toBe(true);
+  });
+
+  it('flushes the other ids when one overflows the column, and keeps its amounts until they fit', async () => {
+    const { views, rows } = await start(Article);
+    const held = recordEvents('counter-amounts-held');
+    const column = async () => (await rows.find({ order: { id: 'ASC' } })).map((row) => row.views);
+    await rows.insert(times(40, (id) => ({ id, views: id === 0 ? MAX_INT : 0 })));
+    for (const round of [1, 2]) {
+      await Promise.all(times(40, (id) => views.increment(id)));
+      await views.flush();
+      expect(await column()).toEqual([MAX_INT, ...times(39, () => round)]);
+      expect(await views.getMany([0, 1])).toEqual([MAX_INT + round, round]);
+    }
+    expect(held).toMatchObject(times(2, () => ({ counter: 'views', ids: ['0'] })));
+    await rows.update({ id: 0 }, { views: 10 });
+    await views.increment(0);
     await views.flush();
-    expect(await rows.findOneBy({ id: 1 })).toMatchObject({ views: 5 });
+    expect([(await column())[0], await views.get(0)]).toEqual([13, 13]);
   });
 
   it('refuses a column that cannot hold totals, and a negative amount for an unsigned one', async () => {

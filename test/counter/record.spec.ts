@@ -6,7 +6,7 @@ import { eventually, times } from '../support/wait.js';
 import { MemoryStore } from './memory-store.js';
 import { setUp } from './setup.js';
 
-describe.each(DATABASES)('on $name', ({ newDatabase }) => {
+describe.each(DATABASES)('on $name', ({ newDatabase, dialect }) => {
   it('counts each event once, within a commit and between apps, in few commits', async () => {
     const { app, views, shared, stored } = await setUp({ database: await newDatabase() });
     const other = await setUp(shared);
@@ -36,7 +36,7 @@ describe.each(DATABASES)('on $name', ({ newDatabase }) => {
   it('counts once when a commit goes unanswered and the event is delivered again', async () => {
     const proxy = await faultProxy(await newDatabase());
     const { views } = await setUp({ database: proxy.url });
-    void proxy.loseReply(/COMMIT(?!TED)/);
+    void proxy.loseReply(dialect === 'postgres' ? /INSERT INTO \S*counter_events/ : /COMMIT(?!TED)/);
     await expect(views.record({ id: 'a', eventId: 1 })).rejects.toMatchObject({ code: 'OUTCOME_UNKNOWN' });
     expect(await views.record({ id: 'a', eventId: 1 })).toBe(false);
     expect(await views.get('a')).toBe(1);
@@ -60,6 +60,20 @@ describe.each(DATABASES)('on $name', ({ newDatabase }) => {
     });
   });
 
+  it('counts nothing when its transaction rolls back under it', async () => {
+    const { app, views } = await setUp({ database: await newDatabase() });
+    const event = { id: 'a', eventId: 1 };
+    let call: Promise<unknown> | undefined;
+    const failing = app.get(DataSource).transaction(async (tx) => {
+      call = views.record(event, { tx }).catch(() => undefined);
+      throw new Error('no');
+    });
+    await expect(failing).rejects.toThrow('no');
+    await call;
+    await views.record(event);
+    expect(await views.get('a')).toBe(1);
+  });
+
   it('forgets event ids when their time is up, and no others', async () => {
     const { app, views, query } = await setUp({ database: await newDatabase() }, { keepEventsFor: '100ms' });
     await app.get(RedisCounters).define('likes').record({ id: 'a', eventId: 'kept' });
@@ -70,6 +84,17 @@ describe.each(DATABASES)('on $name', ({ newDatabase }) => {
     });
     expect(await views.get('a')).toBe(20);
   });
+});
+
+it('records from several apps on a PostgreSQL whose default isolation is serializable', async () => {
+  const first = await setUp();
+  const [{ name }] = await first.query('SELECT current_database() AS name');
+  await first.query(`ALTER DATABASE "${name}" SET default_transaction_isolation = serializable`);
+  const apps = [await setUp(first.shared), await setUp(first.shared)];
+  for (let round = 0; round < 20; round++) {
+    await Promise.all(apps.map(({ views }, at) => views.record({ id: 'a', eventId: `${round}.${at}` })));
+  }
+  expect(await first.stored()).toEqual({ a: 40 });
 });
 
 it('records with Redis down, and finishes its events at shutdown', async () => {

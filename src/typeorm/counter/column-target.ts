@@ -12,6 +12,8 @@ export interface ColumnTarget {
   readonly total: string;
   readonly unsigned: boolean;
   readonly deletedAt: string | undefined;
+  /** The columns that MySQL sets to the present time whenever a row changes. */
+  readonly updatedAt: string[];
 }
 
 /** Checks the `column` option against the entity's metadata. */
@@ -51,5 +53,8 @@ export function findColumn(dataSource: DataSource, option: CounterColumn, subjec
     total: driver.escape(total.databaseName),
     unsigned: total.unsigned,
     deletedAt: metadata.deleteDateColumn && driver.escape(metadata.deleteDateColumn.databaseName),
+    updatedAt: metadata.columns
+      .filter((column) => column.isUpdateDate || column.onUpdate)
+      .map((column) => driver.escape(column.databaseName)),
   };
 }

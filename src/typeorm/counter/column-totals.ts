@@ -24,9 +24,18 @@ export class ColumnTotals implements Totals {
   }
 
   async add(sql: Sql, counter: string, amounts: readonly Amount[]): Promise<void> {
-    const { table, key, keyType, total } = this.target;
-    const found = await this.withRows(sql, counter, amounts);
-    if (found.length === 0) return;
+    const ids = amounts.map(([id]) => id);
+    const { text, parameters } = await this.select(sql, counter, ids);
+    // Only an id that is exactly a row's key counts. A collation may match more loosely than Redis does.
+    const existing = new Set((await sql.rows<{ id: string }>(text, parameters)).map(({ id }) => id));
+    const found = amounts.filter(([id]) => existing.has(id));
+    if (found.length > 0) await this.update(sql, found);
+    const missing = ids.filter((id) => !existing.has(id));
+    if (missing.length > 0) counterRowsMissing({ counter, ids: missing });
+  }
+
+  private async update(sql: Sql, found: readonly Amount[]): Promise<void> {
+    const { table, key, keyType, total, updatedAt } = this.target;
     const update = `UPDATE ${table} AS own SET ${total} = COALESCE(own.${total}, 0)`;
     if (sql.dialect === 'postgres') {
       await sql.execute(
@@ -39,6 +48,7 @@ export class ColumnTotals implements Totals {
       const { text, value } = (this.keyParameter ??= await this.findKeyParameter(sql));
       await sql.execute(
         `${update} + CASE ${key} ${repeated(found.length, `WHEN ${text} THEN CAST(? AS SIGNED)`, ' ')} END
+         ${updatedAt.map((column) => `, ${column} = ${column}`).join('')}
          WHERE ${key} IN (${repeated(found.length, text)})`,
         [...found.flatMap(([id, amount]) => [value(id), String(amount)]), ...found.map(([id]) => value(id))],
       );
@@ -65,20 +75,12 @@ export class ColumnTotals implements Totals {
   }
 
   private selectAll(sql: Sql): string {
-    const { table, key, total } = this.target;
+    const { table, key, keyType, total } = this.target;
+    // MySQL keeps a UUID in a varchar, in whichever case it was given.
+    const text = keyType.cast === 'uuid' ? `LOWER(${key})` : key;
     const id =
-      sql.dialect === 'postgres' ? `CAST(${key} AS text)` : `CAST(CONVERT(${key} USING utf8mb4) AS BINARY)`;
+      sql.dialect === 'postgres' ? `CAST(${key} AS text)` : `CAST(CONVERT(${text} USING utf8mb4) AS BINARY)`;
     return `SELECT ${id} AS id, COALESCE(${total}, 0) AS total FROM ${table} AS own`;
-  }
-
-  /** The amounts whose id is exactly a row's key. A collation may match more loosely than Redis does. */
-  private async withRows(sql: Sql, counter: string, amounts: readonly Amount[]): Promise<Amount[]> {
-    const ids = amounts.map(([id]) => id);
-    const { text, parameters } = await this.select(sql, counter, ids);
-    const existing = new Set((await sql.rows<{ id: string }>(text, parameters)).map(({ id }) => id));
-    const missing = ids.filter((id) => !existing.has(id));
-    if (missing.length > 0) counterRowsMissing({ counter, ids: missing });
-    return amounts.filter(([id]) => existing.has(id));
   }
 
   private async findKeyParameter(sql: Sql): Promise<KeyParameter> {

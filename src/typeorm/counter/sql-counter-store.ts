@@ -8,11 +8,16 @@ import type {
   StoredCounterEvent,
 } from '../../counter/counter-store.js';
 import { CountRejectedError } from '../../counter/counter.errors.js';
+import { counterAmountsHeld } from '../../counter/counter.events.js';
+import { atomically } from '../sql/atomically.js';
+import { dialectOf } from '../sql/dialect.js';
 import type { Sql } from '../sql/sql.js';
 import type { StorePool } from '../sql/store-pool.js';
 import { findColumn } from './column-target.js';
 import { ColumnTotals } from './column-totals.js';
 import { claimEventIds, deleteExpiredEventIds } from './event-ids.js';
+import { addOrHold, HELD } from './held-amounts.js';
+import { recordAtOnce } from './record-at-once.js';
 import { TableTotals } from './table-totals.js';
 import { asText, repeated, type Amount, type Query, type Totals } from './totals.js';
 
@@ -38,20 +43,28 @@ export class SqlCounterStore implements CounterStore {
     return this.totals.normalizeId(id);
   }
 
-  add(counter: string, flush: CounterFlush): Promise<boolean> {
-    return this.pool.transaction(async (sql) => {
-      if (!(await swapMark(sql, counter, flush))) return false;
-      await this.addAmounts(sql, counter, flush.amounts);
-      return true;
+  async add(counter: string, flush: CounterFlush): Promise<boolean> {
+    const held = await this.pool.transaction(async (sql) => {
+      if (!(await swapMark(sql, counter, flush))) return undefined;
+      const add = (rows: readonly Amount[]): Promise<void> => this.addRows(sql, counter, rows);
+      const ids: string[] = [];
+      for (const rows of inStatements(flush.amounts)) {
+        if (this.isColumn) ids.push(...(await addOrHold(sql, counter, rows, add)));
+        else await add(rows);
+      }
+      return ids;
     });
+    if (held?.length) counterAmountsHeld({ counter, ids: held });
+    return held !== undefined;
   }
 
   read(counter: string, ids: readonly string[], shards: readonly number[]): Promise<CounterReading> {
     return this.pool.session(async (sql) => {
       // One statement sees one snapshot, so no flush can come between the totals and the marks.
       const parts: Query[] = [];
-      if (ids.length > 0) {
-        const { text, parameters } = await this.totals.select(sql, counter, ids);
+      const sources = this.isColumn ? [this.totals, HELD] : [this.totals];
+      for (const source of ids.length > 0 ? sources : []) {
+        const { text, parameters } = await source.select(sql, counter, ids);
         const columns = `-1 AS shard, ${asText(sql, 'id')} AS id, ${asText(sql, 'total')} AS content`;
         parts.push({ text: `SELECT ${columns} FROM (${text}) AS totals`, parameters });
       }
@@ -70,7 +83,7 @@ export class SqlCounterStore implements CounterStore {
       );
       for (const { shard, id, content } of rows) {
         if (id === null) reading.marks.set(Number(shard), content);
-        else reading.totals.set(id, BigInt(content));
+        else reading.totals.set(id, (reading.totals.get(id) ?? 0n) + BigInt(content));
       }
       return reading;
     });
@@ -96,25 +109,38 @@ export class SqlCounterStore implements CounterStore {
       for (const { id, eventId, amount } of events) {
         if (fresh.has(eventId)) amounts.set(id, (amounts.get(id) ?? 0n) + BigInt(amount));
       }
-      await this.addAmounts(sql, counter, amounts);
+      for (const rows of inStatements(amounts)) await this.addRows(sql, counter, rows);
       return fresh;
     };
-    return tx === undefined ? this.pool.transaction(write) : write(this.pool.within(tx));
+    if (tx !== undefined) return atomically(this.pool, tx, write);
+    if (!this.isColumn && dialectOf(this.pool.app) === 'postgres') {
+      const fresh = await this.pool.session((sql) => recordAtOnce(sql, counter, events, keepForMs));
+      // Otherwise the transaction gets past a deadlock or a stricter default isolation, or names the error.
+      if (fresh) return fresh;
+    }
+    return this.pool.transaction(write);
   }
 
   async forgetEvents(signal: AbortSignal): Promise<void> {
     while (!signal.aborted && (await this.pool.transaction(deleteExpiredEventIds)));
   }
 
-  private async addAmounts(sql: Sql, counter: string, amounts: ReadonlyMap<string, bigint>): Promise<void> {
-    // Every transaction locks rows in one order.
-    const ids = [...amounts.keys()].sort();
-    for (let from = 0; from < ids.length; from += ROWS_PER_STATEMENT) {
-      const rows = ids.slice(from, from + ROWS_PER_STATEMENT).map((id): Amount => [id, amounts.get(id)!]);
-      await this.totals.add(sql, counter, rows).catch((error: unknown) => {
-        throw isBadTotal(error) ? new CountRejectedError(error) : error;
-      });
-    }
+  private get isColumn(): boolean {
+    return this.totals instanceof ColumnTotals;
+  }
+
+  private addRows(sql: Sql, counter: string, rows: readonly Amount[]): Promise<void> {
+    return this.totals.add(sql, counter, rows).catch((error: unknown) => {
+      throw isBadTotal(error) ? new CountRejectedError(error) : error;
+    });
+  }
+}
+
+/** The rows of each statement, in the one order in which every transaction locks them. */
+function* inStatements(amounts: ReadonlyMap<string, bigint>): Generator<Amount[]> {
+  const ids = [...amounts.keys()].sort();
+  for (let from = 0; from < ids.length; from += ROWS_PER_STATEMENT) {
+    yield ids.slice(from, from + ROWS_PER_STATEMENT).map((id) => [id, amounts.get(id)!]);
   }
 }
 

@@ -1,12 +1,14 @@
 import type { Sql } from '../sql/sql.js';
 import { repeated, type Amount, type Query, type Totals } from './totals.js';
 
-/** Totals in `redis_toolkit_counter_totals`. */
+/** Totals in one of our tables. */
 export class TableTotals implements Totals {
   readonly unsigned = false;
 
+  constructor(private readonly table = 'counter_totals') {}
+
   async add(sql: Sql, counter: string, amounts: readonly Amount[]): Promise<void> {
-    const insert = `INSERT INTO ${sql.table('counter_totals')}`;
+    const insert = `INSERT INTO ${sql.table(this.table)}`;
     if (sql.dialect === 'postgres') {
       await sql.execute(
         `${insert} AS stored (counter, id, total)
@@ -25,7 +27,7 @@ export class TableTotals implements Totals {
   }
 
   select(sql: Sql, counter: string, ids: readonly string[]): Query {
-    const select = `SELECT id, total FROM ${sql.table('counter_totals')} WHERE counter = ?`;
+    const select = `SELECT id, total FROM ${sql.table(this.table)} WHERE counter = ?`;
     if (sql.dialect === 'postgres') {
       // This form always probes the primary key. Given IN, PostgreSQL scans the whole of a counter that has
       // grown since its statistics were taken.
@@ -43,7 +45,7 @@ export class TableTotals implements Totals {
 
   top(sql: Sql, counter: string, count: number): Query {
     return {
-      text: `SELECT id, total FROM ${sql.table('counter_totals')}
+      text: `SELECT id, total FROM ${sql.table(this.table)}
              WHERE counter = ? ORDER BY total DESC, id DESC LIMIT ?`,
       parameters: [sql.id(counter), count],
     };

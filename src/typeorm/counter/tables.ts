@@ -4,17 +4,20 @@ import type { Table } from '../sql/table.js';
 
 const counterColumn = (syntax: SqlSyntax): string => `counter ${syntax.idType(MAX_NAME_BYTES)} NOT NULL`;
 
+const totalsColumns = (syntax: SqlSyntax): string[] => [
+  counterColumn(syntax),
+  `id ${syntax.idType()} NOT NULL`,
+  'total bigint NOT NULL',
+  'PRIMARY KEY (counter, id)',
+];
+
 export const COUNTER_TABLES: Table[] = [
   {
     name: 'counter_totals',
-    columns: (syntax) => [
-      counterColumn(syntax),
-      `id ${syntax.idType()} NOT NULL`,
-      'total bigint NOT NULL',
-      'PRIMARY KEY (counter, id)',
-    ],
+    columns: totalsColumns,
     indexes: [['counter', 'total', 'id']],
   },
+  { name: 'counter_held', columns: totalsColumns },
   {
     name: 'counter_marks',
     columns: (syntax) => [
