@@ -49,7 +49,7 @@ export function checkLines(lines: readonly OrderLine[]): Line[] {
   return Array.from(quantities, ([sku, quantity]) => ({ sku, quantity }));
 }
 
-function checkFields(given: unknown, name: string, fields: string[]): void {
+export function checkFields(given: unknown, name: string, fields: string[]): void {
   if (
     typeof given !== 'object' ||
     given === null ||

@@ -6,6 +6,7 @@ import { quote } from '../core/quote.js';
 import {
   checkArray,
   checkCallOptions,
+  checkFields,
   checkInteger,
   checkLines,
   checkNewItem,
@@ -195,6 +196,8 @@ export class StockKeeper implements Inventory {
 
   refund(sold: Id, options: RefundOptions = NO_OPTIONS): Promise<StockReceipt> {
     return this.revise<StockReceipt>(sold, options, async (saleId, journal) => {
+      // Lines under any other name would be ignored, and the whole sale refunded.
+      checkFields(options, 'The options', ['lines', 'id', 'tx']);
       const id = optionalId(options.id);
       const asked = options.lines === undefined ? undefined : checkLines(options.lines);
       const request: ChangeRequest = {

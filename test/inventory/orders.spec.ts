@@ -238,6 +238,8 @@ describe.each(LEDGERS)('an inventory on $name', ({ newDatabase }) => {
       ['id', loose.deduct(one(), { id: '' })],
       ['options', loose.deduct(one(), 'order-1')],
       ['id', loose.reserve(one(), {})],
+      ['only lines, id, tx', loose.refund('sale', one())],
+      ['only lines, id, tx', loose.refund('sale', one()[0])],
       ['ttl', loose.reserve(one(), { id: 1, ttl: 900 })],
       ['change', loose.adjust('a', 0.5)],
       ['stock', loose.create('b', { stock: -1 })],
