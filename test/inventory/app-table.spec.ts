@@ -1,7 +1,7 @@
 import { EntitySchema } from 'typeorm';
 import { DATABASES } from '../support/servers.js';
 import { eventually, times } from '../support/wait.js';
-import { codeOf, countOk, one, openShop } from './shop.js';
+import { codeOf, countOk, one, openShop, openTransaction } from './shop.js';
 
 const Product = new EntitySchema<Record<string, unknown>>({
   name: 'Product',
@@ -67,6 +67,22 @@ describe.each(DATABASES)("stock in the app's table on $name", ({ newDatabase, di
       });
     await Promise.all(times(10, buy));
     expect(await left()).toBe(0);
+  });
+
+  it("does not deadlock such an order with the release of its buyer's older one", async () => {
+    const { stock, dataSource, left } = await setUp();
+    await stock.update('a', { perBuyer: 5 });
+    await stock.reserve(one(), { id: 'old', buyer: 'ann' });
+    const order = await openTransaction(dataSource, (tx) => stock.deduct(one(), { buyer: 'ann', tx }));
+    let released = false;
+    const release = stock.release('old').finally(() => (released = true));
+    const waiting = `SELECT 1 FROM information_schema.processlist WHERE db = DATABASE() AND time_ms > 20 AND info LIKE '%Products%' AND id <> CONNECTION_ID()`;
+    await eventually(
+      async () => released || (dialect === 'mysql' && (await dataSource.query(waiting)).length > 0),
+    );
+    await order.commit();
+    await release;
+    expect(await left()).toBe(9);
   });
 
   it('shows an outside write at once after resync, and never oversells before', async () => {

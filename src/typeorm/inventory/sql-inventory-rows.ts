@@ -52,6 +52,12 @@ export class SqlInventoryRows implements InventoryRows {
     if (!tx && isOneStatement && (await this.changeAlone(items))) return;
     await this.write(tx, async (sql) => {
       await this.writeEntries(sql, entries);
+      // A transaction that `prepare` gave a SKU's row may come for a buyer's next, so this one takes them in that order too.
+      if (!tx && buyers.length > 0)
+        await this.shelf.prepare?.(
+          sql,
+          items.map(({ sku }) => sku),
+        );
       for (const chunk of chunksOf(buyers)) await this.addToBuyers(sql, chunk);
       // Last, because every buyer waits for these rows.
       if (items.length > 0) await this.shelf.change(sql, items);
