@@ -59,6 +59,8 @@ export interface Posting {
   readonly revised?: { readonly id: string; readonly entry: Entry; readonly next: Schedule };
   /** Postings of one shape differ only in `added.id`, so Redis handles them as one. */
   readonly shape?: string;
+  /** How long it has waited for copies to load. Those that were fresh when it began are fresh enough. */
+  readonly waitedMs?: number;
 }
 
 export interface Posted {

@@ -73,12 +73,13 @@ export function postingOperation(
     effect: 'once',
     weigh: ({ moves }) => moves.length || 1,
     mergeBy: mergeText,
-    encode({ moves, added, revised }, request, merged) {
+    encode({ moves, added, revised, waitedMs }, request, merged) {
       keys.pushAccounts(moves, request.keys);
       if (revised) request.keys.push(keys.entry(revised.id, revised.entry.revision));
       if (added) for (const posting of merged) request.keys.push(keys.entry(posting.added!.id));
       const posting = {
         moves: movesForLua(moves),
+        waitedMs,
         added: added && write(added.next, () => ({ request: JSON.stringify(added.request) })),
         revised:
           revised &&

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { newPrefix } from '../support/app.js';
 import { faultProxy } from '../support/proxy.js';
 import { DATABASES, newDatabase, privateRedis, redisClient } from '../support/servers.js';
@@ -264,6 +265,18 @@ describe('a copy in Redis', () => {
     await open.commit();
     pause.resume.open();
     expect((await reading)!.price).toBe('5');
+  });
+
+  it('admits an order although each of its copies takes longer than refresh to load', async () => {
+    let loads = 0;
+    const around = async (method, _, proceed) => {
+      if (method !== 'items' && method !== 'bought') return proceed();
+      if (++loads > 8) throw new Error('the copies are loaded again and again');
+      return sleep(40).then(proceed);
+    };
+    const { stock } = await openShop({ database: await newDatabase() }, { refresh: '20ms', around });
+    await stock.create('a', { stock: 1, perBuyer: 1 });
+    expect(await codeOf(stock.deduct(one(), { buyer: 'ann' }))).toBe('no error');
   });
 
   it('leaves no key in Redis that never expires', async () => {

@@ -68,12 +68,16 @@ export class Gate {
   }
 
   async admit(posting: Posting): Promise<Verdict> {
+    let [attempt, since] = [posting, 0];
     for (;;) {
-      const verdict = await this.admissions.run(this.keys.lane, posting).catch(asNotApplied);
+      const verdict = await this.admissions.run(this.keys.lane, attempt).catch(asNotApplied);
       if (verdict !== 'stale' && verdict !== 'stale-buyer') return verdict;
+      since ||= performance.now();
       await Promise.all(
         posting.moves.map(({ sku, buyer }) => this.copies.read(sku, verdict === 'stale' ? undefined : buyer)),
       );
+      // Without this, one copy could go stale while another loads, time after time.
+      attempt = { ...posting, shape: undefined, waitedMs: Math.ceil(performance.now() - since) };
     }
   }
 

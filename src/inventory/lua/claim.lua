@@ -13,7 +13,7 @@ local leaseMs, lifetimeMs = batch.number(), batch.arg()
 
 return batch.each(function()
   local key, token = batch.key(), batch.arg()
-  if accounts.isFresh(key) then
+  if accounts.isFresh(key, clock.millis()) then
     return figures(key)
   end
   local copy = redis.call('HMGET', key, 'epoch', 'lease', 'leaseUntil')

@@ -8,7 +8,6 @@
 --   lease, leaseUntil who is loading it
 --   moved, rose       the units of the attempts that committed during the load: all, and those that added stock
 local batch = require('redis.batch')
-local clock = require('redis.clock')
 local epoch = require('redis.epoch')
 
 local accounts = {}
@@ -22,9 +21,9 @@ function accounts.ofMoves(moves)
   end
 end
 
-function accounts.isFresh(key)
+function accounts.isFresh(key, at)
   local copy = redis.call('HMGET', key, 'freshUntil', 'epoch')
-  return copy[1] and copy[1] + 0 > clock.millis() and epoch.holds(copy[2])
+  return copy[1] and copy[1] + 0 > at and epoch.holds(copy[2])
 end
 
 -- The next reader loads the copy again, and a load that is under way is not installed.

@@ -1,4 +1,4 @@
--- An account as figures.ts reads it.
+-- An account as scripts.ts reads it.
 return function(key)
   return redis.call('HMGET', key, 'stock', 'reserved', 'sold', 'price', 'perBuyer')
 end

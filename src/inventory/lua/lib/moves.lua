@@ -12,8 +12,8 @@ local function isOrder(move)
 end
 
 -- How many times the move fits, and why no more.
-local function roomFor(move, areCopies)
-  if areCopies and not accounts.isFresh(move.item) then
+local function roomFor(move, freshAt)
+  if freshAt and not accounts.isFresh(move.item, freshAt) then
     return 0, 'stale'
   end
   local item = redis.call('HMGET', move.item, 'stock', 'price', 'perBuyer')
@@ -36,7 +36,7 @@ local function roomFor(move, areCopies)
   elseif not move.buyer then
     return 0, 'buyer-required'
   elseif room > 0 then
-    if areCopies and not accounts.isFresh(move.buyer) then
+    if freshAt and not accounts.isFresh(move.buyer, freshAt) then
       return 0, 'stale-buyer'
     end
     local allowed = perBuyer + (redis.call('HGET', move.buyer, 'stock') or 0) + credit[2]
@@ -48,11 +48,11 @@ local function roomFor(move, areCopies)
 end
 
 -- How many times all the moves fit, why no more, and the index from 0 of the move that is the reason.
--- It drops the buyer from a move whose SKU has no cap.
-function moves.room(list, areCopies)
+-- It drops the buyer from a move whose SKU has no cap. Copies must have been fresh at `freshAt`.
+function moves.room(list, freshAt)
   local least, reason, culprit = math.huge, '', 0
   for index = 1, #list do
-    local room, why = roomFor(list[index], areCopies)
+    local room, why = roomFor(list[index], freshAt)
     if room < least then
       least, reason, culprit = room, why, index - 1
     end

@@ -7,6 +7,7 @@
 --   that met a conflict instead
 local accounts = require('inventory.accounts')
 local batch = require('redis.batch')
+local clock = require('redis.clock')
 local moves = require('inventory.moves')
 
 -- A posting names no SKU, so most of a batch read alike. Each entry sets afresh all that it adds to one.
@@ -54,7 +55,8 @@ local function post(ledger)
     return { 0, '', 0, '', 0 }
   end
 
-  local room, reason, culprit = moves.room(list, ledger.areCopies)
+  local freshAt = ledger.areCopies and clock.millis() - (posting.waitedMs or 0)
+  local room, reason, culprit = moves.room(list, freshAt)
   local stamp = room > 0 and moves.stamp(list) or ''
   local times = room < calls and math.max(room, 0) or calls
   local passed, conflicts = times, nil
