@@ -1,4 +1,4 @@
-// npm run bench -- [filter…] [--callers 1,64] [--rounds 5] [--round-ms 500] [--all-peers]
+// npm run bench -- [filter…] [--callers 1,64] [--rounds 5] [--round-ms 500] [--all-peers] [--write]
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { cpus } from 'node:os';
@@ -7,7 +7,7 @@ import { parseArgs } from 'node:util';
 import { Redis } from 'ioredis';
 import { postgresServer, redisServer } from '../scripts/servers/index.js';
 import { loadRows } from './load-rows.js';
-import type { Row } from './row.js';
+import { compare, publish, TABLE_HEAD, tableLine, type Comparison } from './report.js';
 import type { Job, Medians } from './run-row.js';
 
 const { values, positionals: filters } = parseArgs({
@@ -17,10 +17,9 @@ const { values, positionals: filters } = parseArgs({
     rounds: { type: 'string', default: '5' },
     'round-ms': { type: 'string', default: '500' },
     'all-peers': { type: 'boolean', default: false },
+    write: { type: 'boolean', default: false },
   },
 });
-
-const compact = new Intl.NumberFormat('en', { notation: 'compact', maximumSignificantDigits: 3 });
 
 async function runRow(job: Job): Promise<Medians> {
   const child = fork(join(__dirname, 'run-row.ts'), [JSON.stringify(job)]);
@@ -29,25 +28,6 @@ async function runRow(job: Job): Promise<Medians> {
   await once(child, 'close');
   if (!medians) throw new Error(`The row "${job.row}" failed`);
   return medians;
-}
-
-function tableLines(row: Row, callers: number, [ours, ...peers]: Medians): string[] {
-  const { unit = '/s', callers: usual = 64 } = row;
-  const figure = ({ value, extras = {} }: Medians[number]): string =>
-    [
-      `${compact.format(value)}${unit === 'ms' ? ' ms' : unit}`,
-      ...Object.entries(extras).map(([label, extra]) => `${label} ${compact.format(extra)}`),
-    ].join(', ');
-  const ratio = ({ value }: Medians[number]): number =>
-    unit === 'ms' ? value / ours!.value : ours!.value / value;
-  const target = row.target && callers === usual ? `${row.target}×` : '';
-  return peers
-    .sort((a, b) => ratio(a) - ratio(b))
-    .slice(0, values['all-peers'] ? undefined : 1)
-    .map(
-      (peer) =>
-        `| ${[row.name, callers, figure(ours!), peer.name, figure(peer), `${ratio(peer).toFixed(2)}×`, target].join(' | ')} |`,
-    );
 }
 
 async function describeMachine(redisUrl: string): Promise<string> {
@@ -66,18 +46,17 @@ async function main(): Promise<void> {
   Object.assign(process.env, { REDIS_URL: redis.url, DATABASE_URL: postgres.url });
 
   const [rounds, roundMs] = [Number(values.rounds), Number(values['round-ms'])];
-  console.log(
-    `${await describeMachine(redis.url)}. Medians of ${rounds} rounds of ${roundMs} ms, in turns.\n`,
-  );
-  console.log(
-    '| Work | Callers | Toolkit | Best peer | Its figure | Ratio | Target |\n|---|--:|--:|---|--:|--:|--:|',
-  );
+  const method = `${await describeMachine(redis.url)}. Medians of ${rounds} rounds of ${roundMs} ms, in turns.`;
+  console.log(`${method}\n\n${TABLE_HEAD}`);
+  const best: Comparison[] = [];
   for (const row of rows) {
     for (const callers of values.callers?.split(',').map(Number) ?? [row.callers ?? 64]) {
-      const medians = await runRow({ row: row.name, callers, rounds, roundMs });
-      console.log(tableLines(row, callers, medians).join('\n'));
+      const all = compare(row, callers, await runRow({ row: row.name, callers, rounds, roundMs }));
+      best.push(all[0]!);
+      for (const comparison of values['all-peers'] ? all : [all[0]!]) console.log(tableLine(comparison));
     }
   }
+  if (values.write) await publish(method, best);
   await Promise.all([redis.stop(), postgres.stop()]);
 }
 

@@ -3,6 +3,11 @@ import type { Stage } from './stage.js';
 export interface Sample {
   /** In the row's unit. */
   readonly value: number;
+  /** Latencies, in milliseconds. */
+  readonly p50?: number;
+  readonly p99?: number;
+  /** CPU time of the stage's Redis for each call. */
+  readonly redisMicros?: number;
   /** Other figures, by their label, such as `{ 'mean batch': 24 }`. */
   readonly extras?: Record<string, number>;
 }

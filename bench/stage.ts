@@ -7,7 +7,10 @@ import { Redis } from 'ioredis';
 import { RedisToolkitModule, type RedisToolkitOptions } from 'nestjs-redis-toolkit';
 import { RedisToolkitTypeOrmModule } from 'nestjs-redis-toolkit/typeorm';
 import { scratchDatabase } from '../scripts/servers/scratch-database.js';
-import type { Contender } from './row.js';
+import type { Contender, Sample } from './row.js';
+
+// Reading the clock for every call would slow the fastest rows. A prime does not fall in step with batches.
+const TIMED_EVERY = 61;
 
 @Module({})
 class BenchModule {}
@@ -19,6 +22,7 @@ export class Stage {
   readonly redisUrl = process.env.REDIS_URL!;
 
   private readonly cleanups: (() => unknown)[] = [];
+  private readonly observer = this.redis();
 
   constructor(
     readonly callers: number,
@@ -77,25 +81,33 @@ export class Stage {
     }: { check?: (result: Result, serial: number) => boolean; verify?: (calls: number) => unknown },
   ): Contender {
     let calls = 0;
-    const measure = async (): Promise<{ value: number }> => {
+    const measure = async (): Promise<Sample> => {
+      const cpuBefore = await this.redisCpuMicros();
       const [before, start] = [calls, performance.now()];
-      // Calls answered from memory never yield to a timer, so the clock is read, but only now and then.
+      const latencies: number[] = [];
       let running = true;
       const timer = setTimeout(() => (running = false), this.roundMs);
       const caller = async (): Promise<void> => {
         while (running) {
           const serial = calls++;
+          const began = serial % TIMED_EVERY === 0 ? performance.now() : 0;
           const result = await call(serial);
           if (check && !check(result, serial))
             throw new Error(`${name} gave a wrong result for call ${serial}`);
-          if (serial % 1024 === 0 && performance.now() - start > this.roundMs) running = false;
+          if (!began) continue;
+          latencies.push(performance.now() - began);
+          // Calls answered from memory never yield to the timer.
+          if (began - start > this.roundMs) running = false;
         }
       };
       await Promise.all(Array.from({ length: this.callers }, caller));
       const value = ((calls - before) * 1000) / (performance.now() - start);
       clearTimeout(timer);
+      const redisMicros = ((await this.redisCpuMicros()) - cpuBefore) / (calls - before);
       await verify?.(calls);
-      return { value };
+      latencies.sort((a, b) => a - b);
+      const [p50, p99] = [0.5, 0.99].map((share) => latencies[Math.floor(share * latencies.length)]);
+      return { value, p50, p99, redisMicros };
     };
     return { name, measure };
   }
@@ -106,5 +118,10 @@ export class Stage {
 
   async close(): Promise<void> {
     for (const cleanup of this.cleanups) await cleanup();
+  }
+
+  private async redisCpuMicros(): Promise<number> {
+    const seconds = (await this.observer.info('cpu')).matchAll(/^used_cpu_(?:sys|user):(\S+)/gm);
+    return [...seconds].reduce((sum, [, value]) => sum + Number(value) * 1e6, 0);
   }
 }
