@@ -10,12 +10,13 @@ import { policies, Routes } from './routes.js';
 export class GlobalGuards implements OnModuleInit {
   constructor(
     @Inject(Routes) private readonly routes: Routes,
-    @Inject(ApplicationConfig) private readonly config: ApplicationConfig,
+    // Nest 10's `createApplicationContext` gives undefined.
+    @Inject(ApplicationConfig) private readonly config: ApplicationConfig | undefined,
     @Inject(Lifecycle) private readonly lifecycle: Lifecycle,
   ) {}
 
   onModuleInit(): void {
-    for (const guard of new Set<unknown>(this.config.getGlobalGuards())) {
+    for (const guard of new Set<unknown>(this.config?.getGlobalGuards())) {
       if (guard === RateLimit) throw uncalledError();
       if (typeof guard === 'function' && policies.has(guard)) this.adopt(guard);
     }
