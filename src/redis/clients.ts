@@ -31,6 +31,15 @@ function nodeOptions(timeoutMs: number): RedisOptions {
 
 const reconnectDelay = (attempt: number): number => Math.min(attempt * 20, 250);
 
+/** ioredis 5 lets a closed socket's time-out run on, to destroy the next socket or keep the process alive. */
+function endTimeoutOnClose(client: Redis): Redis {
+  const internals = client as unknown as { socketTimeoutTimer?: NodeJS.Timeout };
+  return client.on('close', () => {
+    clearTimeout(internals.socketTimeoutTimer);
+    internals.socketTimeoutTimer = undefined;
+  });
+}
+
 export function isCluster(client: Client): client is Cluster {
   return client.isCluster;
 }
@@ -44,7 +53,7 @@ export function keyPrefixOf(source: RedisSource): string {
 export function createClient(source: RedisSource, timeoutMs: number): Client {
   const original = typeof source === 'string' ? new Redis(source, { lazyConnect: true }) : source;
   if (isCluster(original)) {
-    return original.duplicate([], {
+    const cluster = original.duplicate([], {
       lazyConnect: true,
       keyPrefix: '',
       scaleReads: 'master',
@@ -58,8 +67,9 @@ export function createClient(source: RedisSource, timeoutMs: number): Client {
       maxRedirections: 3,
       redisOptions: { ...original.options.redisOptions, ...nodeOptions(timeoutMs) },
     });
+    return cluster.on('+node', endTimeoutOnClose);
   }
-  return original.duplicate({
+  const client = original.duplicate({
     ...nodeOptions(timeoutMs),
     enableOfflineQueue: false,
     retryStrategy: reconnectDelay,
@@ -67,6 +77,7 @@ export function createClient(source: RedisSource, timeoutMs: number): Client {
     role: 'master',
     failoverDetector: true,
   });
+  return endTimeoutOnClose(client);
 }
 
 /** The connection that a command for `key` goes to. A Cluster may know of none. */
@@ -80,5 +91,6 @@ export function masterOf(client: Client, key: string): Redis | undefined {
 export function createSideClient(client: Client, key: string): Redis {
   const master = masterOf(client, key);
   if (!master) throw new Error('the Cluster has no reachable master for this slot');
-  return master.duplicate({ lazyConnect: true, enableOfflineQueue: false, retryStrategy: () => null });
+  const options = { lazyConnect: true, enableOfflineQueue: false, retryStrategy: () => null };
+  return endTimeoutOnClose(master.duplicate(options));
 }

@@ -49,7 +49,7 @@ export const CONSUMERS: Consumer[] = [
   {
     // The lowest release of each peer range.
     name: 'nest10',
-    parts: ['liaoliaots', 'typeorm', 'integrations'],
+    parts: ['liaoliaots', 'typeorm', 'integrations', 'silent-redis'],
     module: 'commonjs',
     dependencies: {
       ...nest('10.0.0'),
@@ -65,7 +65,7 @@ export const CONSUMERS: Consumer[] = [
   },
   {
     name: 'nest11-jest',
-    parts: ['liaoliaots', 'typeorm', 'integrations'],
+    parts: ['liaoliaots', 'typeorm', 'integrations', 'silent-redis'],
     manifest: { overrides, jest: { preset: 'ts-jest', moduleNameMapper: { '^(\\..*)\\.js$': '$1' } } },
     runners: ['node', 'jest'],
     dependencies: {
@@ -81,7 +81,7 @@ export const CONSUMERS: Consumer[] = [
   },
   {
     name: 'nest12-esm',
-    parts: ['liaoliaots', 'typeorm', 'integrations'],
+    parts: ['liaoliaots', 'typeorm', 'integrations', 'silent-redis'],
     manifest: { overrides, type: 'module' },
     dependencies: {
       ...nest('12'),
