@@ -8,7 +8,7 @@ import { NOW } from './lua/generated.js';
 /** A batcher, whatever its script replies. */
 export type Calls<Call, Result> = Pick<Batcher<Call, Result>, 'run'>;
 
-/** What `lib/figures.lua` returns. Integers are text, which ioredis cannot round. */
+/** A SKU as the scripts return it. Integers are text, which ioredis cannot round. */
 export type Figures = [stock: string, reserved: string, sold: string, price: string, perBuyer: string | null];
 
 /** Copies must be loaded before the posting can be judged. */
@@ -78,6 +78,7 @@ export function postingOperation(
       if (revised) request.keys.push(keys.entry(revised.id, revised.entry.revision));
       if (added) for (const posting of merged) request.keys.push(keys.entry(posting.added!.id));
       const posting = {
+        calls: merged.length,
         moves: movesForLua(moves),
         waitedMs,
         added: added && write(added.next, () => ({ request: JSON.stringify(added.request) })),
@@ -88,7 +89,7 @@ export function postingOperation(
             body: JSON.stringify(revised.entry),
           })),
       };
-      request.args.push(JSON.stringify(posting), merged.length);
+      request.args.push(JSON.stringify(posting));
     },
     decode(reply, { moves }, position) {
       if (typeof reply === 'string') return posted(reply);

@@ -65,17 +65,17 @@ const asReservation: Present<Reservation> = (entry, replayed) => ({
   state: stateOf(entry),
 });
 
-function orThrow<Result extends StockResult>(result: Result | StockRefusal): Result {
-  if (result.ok) return result;
-  throw new StockRefusedError(result.reason, result.sku);
-}
-
-function refusalOf({ reason, sku }: Refused): StockRefusal {
+function asRefusal({ reason, sku }: Refused): StockRefusal {
   if (reason === 'buyer-required') throw new BuyerRequiredError(sku);
   if (reason !== 'overflow') return { ok: false, reason, sku };
   throw new InvalidArgumentError(
     `change would take the units of ${quote(sku)} past the largest safe integer`,
   );
+}
+
+function asError(refused: Refused): never {
+  const { reason, sku } = asRefusal(refused);
+  throw new StockRefusedError(reason, sku);
 }
 
 function optionalId(id?: Id): string | undefined {
@@ -84,6 +84,21 @@ function optionalId(id?: Id): string | undefined {
 
 function buyerOf({ buyer }: DeductOptions): string | undefined {
   return buyer == null ? undefined : idText(buyer, 'buyer');
+}
+
+function adjustment(sku: Id, change: number): ChangeRequest {
+  return { kind: 'adjust', lines: [{ sku: idText(sku, 'sku'), quantity: checkInteger(change, 'change') }] };
+}
+
+function deduction(lines: readonly OrderLine[], options: DeductOptions): ChangeRequest {
+  return { kind: 'deduct', lines: checkLines(lines), buyer: buyerOf(options) };
+}
+
+function reservation(lines: readonly OrderLine[], options: ReserveOptions): ChangeRequest {
+  idText(options.id);
+  const ttlMs = toMillis(options.ttl ?? '15m', 'ttl');
+  if (ttlMs === 0) throw new InvalidArgumentError('ttl must be 1ms or more');
+  return { kind: 'reserve', lines: checkLines(lines), buyer: buyerOf(options), ttlMs };
 }
 
 /** Gives the call in flight time to end. The first conflict is usually with one that has ended already. */
@@ -117,15 +132,15 @@ export class StockKeeper implements Inventory {
   }
 
   update(sku: Id, terms: StockTerms, options: StockChangeOptions = NO_OPTIONS): Promise<StockResult> {
-    return this.submit(options, asApplied, () => ({
+    return this.submit(options, asApplied, asError, () => ({
       kind: 'update',
       lines: [{ sku: idText(sku, 'sku'), quantity: 0 }],
       terms: checkTerms(terms),
-    })).then(orThrow);
+    }));
   }
 
-  adjust(sku: Id, change: number, options?: StockChangeOptions): Promise<StockResult> {
-    return this.tryAdjust(sku, change, options).then(orThrow);
+  adjust(sku: Id, change: number, options: StockChangeOptions = NO_OPTIONS): Promise<StockResult> {
+    return this.submit(options, asApplied, asError, () => adjustment(sku, change));
   }
 
   tryAdjust(
@@ -133,38 +148,26 @@ export class StockKeeper implements Inventory {
     change: number,
     options: StockChangeOptions = NO_OPTIONS,
   ): Promise<StockResult | StockRefusal> {
-    return this.submit(options, asApplied, () => ({
-      kind: 'adjust',
-      lines: [{ sku: idText(sku, 'sku'), quantity: checkInteger(change, 'change') }],
-    }));
+    return this.submit(options, asApplied, asRefusal, () => adjustment(sku, change));
   }
 
-  deduct(lines: readonly OrderLine[], options?: DeductOptions): Promise<StockReceipt> {
-    return this.tryDeduct(lines, options).then(orThrow);
+  deduct(lines: readonly OrderLine[], options: DeductOptions = NO_OPTIONS): Promise<StockReceipt> {
+    return this.submit(options, asReceipt, asError, () => deduction(lines, options));
   }
 
   tryDeduct(
     lines: readonly OrderLine[],
     options: DeductOptions = NO_OPTIONS,
   ): Promise<StockReceipt | StockRefusal> {
-    return this.submit(options, asReceipt, () => ({
-      kind: 'deduct',
-      lines: checkLines(lines),
-      buyer: buyerOf(options),
-    }));
+    return this.submit(options, asReceipt, asRefusal, () => deduction(lines, options));
   }
 
   reserve(lines: readonly OrderLine[], options: ReserveOptions): Promise<Reservation> {
-    return this.tryReserve(lines, options).then(orThrow);
+    return this.submit(options, asReservation, asError, () => reservation(lines, options));
   }
 
   tryReserve(lines: readonly OrderLine[], options: ReserveOptions): Promise<Reservation | StockRefusal> {
-    return this.submit(options, asReservation, () => {
-      idText(options.id);
-      const ttlMs = toMillis(options.ttl ?? '15m', 'ttl');
-      if (ttlMs === 0) throw new InvalidArgumentError('ttl must be 1ms or more');
-      return { kind: 'reserve', lines: checkLines(lines), buyer: buyerOf(options), ttlMs };
-    });
+    return this.submit(options, asReservation, asRefusal, () => reservation(lines, options));
   }
 
   confirm(reservationId: Id, options: StockTxOptions = NO_OPTIONS): Promise<StockReceipt> {
@@ -220,18 +223,21 @@ export class StockKeeper implements Inventory {
   }
 
   /** Not `async`, which would cost each call two more promises. */
-  private submit<Result>(
+  private submit<Result, Refusal>(
     options: StockChangeOptions,
     present: Present<Result>,
+    refuse: (refused: Refused) => Refusal,
     check: () => ChangeRequest,
-  ): Promise<Result | StockRefusal> {
+  ): Promise<Result | Refusal> {
     try {
       checkCallOptions(options);
       const request = check();
       const posting = firstPosting(request, optionalId(options.id), this.keep);
       return options.tx === undefined
-        ? postOrReplay(this.ledger, posting, request, present)
-        : this.ledger.within(options.tx, (journal) => postOrReplay(journal, posting, request, present));
+        ? postOrReplay(this.ledger, posting, request, present, refuse)
+        : this.ledger.within(options.tx, (journal) =>
+            postOrReplay(journal, posting, request, present, refuse),
+          );
     } catch (error) {
       return Promise.reject(error as Error);
     }
@@ -258,20 +264,21 @@ export class StockKeeper implements Inventory {
 
 function posted<Result>(verdict: Verdict, result: Result): Result | undefined {
   if (verdict === 'conflict') return undefined;
-  return verdict.ok ? result : orThrow<never>(refusalOf(verdict));
+  return verdict.ok ? result : asError(verdict);
 }
 
 /** Most ids are new, so the entry is read only after a conflict. */
-async function postOrReplay<Result>(
+async function postOrReplay<Result, Refusal>(
   journal: Journal,
   posting: Posting,
   request: ChangeRequest,
   present: Present<Result>,
-): Promise<Result | StockRefusal> {
+  refuse: (refused: Refused) => Refusal,
+): Promise<Result | Refusal> {
   for (let conflicts = 0; ; conflicts++) {
     const verdict = await journal.post(posting);
     if (verdict !== 'conflict')
-      return verdict.ok ? present({ request, stamp: verdict.stamp }, false) : refusalOf(verdict);
+      return verdict.ok ? present({ request, stamp: verdict.stamp }, false) : refuse(verdict);
     const { id } = posting.added!;
     const first = await journal.entry(id);
     if (first) {

@@ -7,14 +7,13 @@ local accounts = require('inventory.accounts')
 local batch = require('redis.batch')
 local clock = require('redis.clock')
 local epoch = require('redis.epoch')
-local figures = require('inventory.figures')
 
 local leaseMs, lifetimeMs = batch.number(), batch.arg()
 
 return batch.each(function()
   local key, token = batch.key(), batch.arg()
   if accounts.isFresh(key, clock.millis()) then
-    return figures(key)
+    return accounts.figures(key)
   end
   local copy = redis.call('HMGET', key, 'epoch', 'lease', 'leaseUntil')
   if not epoch.holds(copy[1]) then

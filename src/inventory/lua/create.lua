@@ -10,6 +10,6 @@ return batch.each(function()
   if redis.call('EXISTS', key) == 1 then
     return 'exists'
   end
-  redis.call('HSET', key, 'stock', stock, 'reserved', 0, 'sold', 0, 'price', price, 'perBuyer', perBuyer)
+  redis.call('HSET', key, 'stock', stock, 'reserved', 0, 'total', stock, 'price', price, 'perBuyer', perBuyer)
   return 'created'
 end)

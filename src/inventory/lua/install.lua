@@ -6,9 +6,9 @@
 -- ARGV: once, the refresh, the hold and the copy's lifetime in milliseconds; then for each entry, the lease
 --   token and the row as JSON
 -- Outcomes: the figures; 'wait', if the lease is lost
+local accounts = require('inventory.accounts')
 local batch = require('redis.batch')
 local clock = require('redis.clock')
-local figures = require('inventory.figures')
 
 local refreshMs, holdMs, lifetimeMs = batch.number(), batch.number(), batch.arg()
 
@@ -57,5 +57,5 @@ return batch.each(function()
     redis.call('HSET', key, 'price', row.terms.price, 'perBuyer', row.terms.perBuyer)
   end
   redis.call('PEXPIRE', key, lifetimeMs)
-  return figures(key)
+  return accounts.figures(key)
 end)

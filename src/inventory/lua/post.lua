@@ -44,7 +44,7 @@ end
 function ledger.move(move, times)
   accounts.add(move.item, 'stock', move.stock * times)
   accounts.add(move.item, 'reserved', move.reserved * times)
-  accounts.add(move.item, 'sold', move.sold * times)
+  accounts.add(move.item, 'total', (move.stock + move.reserved + move.sold) * times)
   if move.buyer and redis.call('HINCRBY', move.buyer, 'stock', move.stock * times) >= 0 then
     redis.call('DEL', move.buyer)
   end

@@ -4,7 +4,12 @@
 -- ARGV: 'item' or 'entry'
 -- Outcomes: the figures; the entry's JSON, or nil
 local batch = require('redis.batch')
-local figures = require('inventory.figures')
+
+local function figures(key)
+  local item = redis.call('HMGET', key, 'stock', 'reserved', 'total', 'price', 'perBuyer')
+  item[3] = item[3] and batch.digits(item[3] - item[1] - item[2])
+  return item
+end
 
 return batch.each(function()
   local key, kind = batch.key(), batch.arg()

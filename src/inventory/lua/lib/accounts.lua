@@ -1,8 +1,11 @@
 -- An account is a hash with the figures of one SKU, or of one buyer of it.
 --   stock             the units that can be taken; for a buyer, zero less the units taken
---   reserved, sold    a SKU's other figures
+--   reserved          a SKU's units in open reservations
 --   price, perBuyer   a SKU's terms, as JSON; an unknown SKU has none
+-- With no store, a SKU also has:
+--   total             stock + reserved + sold, which a sale does not change, so that it writes one field
 -- A copy of a row in the store also has:
+--   sold
 --   epoch, freshUntil when it must be loaded again
 --   held:<second>     the units of the attempts admitted in that second that have not ended yet
 --   lease, leaseUntil who is loading it
@@ -24,6 +27,10 @@ end
 function accounts.isFresh(key, at)
   local copy = redis.call('HMGET', key, 'freshUntil', 'epoch')
   return copy[1] and copy[1] + 0 > at and epoch.holds(copy[2])
+end
+
+function accounts.figures(key)
+  return redis.call('HMGET', key, 'stock', 'reserved', 'sold', 'price', 'perBuyer')
 end
 
 -- The next reader loads the copy again, and a load that is under way is not installed.

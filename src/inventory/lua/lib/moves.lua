@@ -25,8 +25,9 @@ local function roomFor(move, freshAt)
   elseif not perBuyer then
     return 0, 'unknown-sku'
   elseif move.stock >= 0 then
-    local gone = redis.call('HMGET', move.item, 'reserved', 'sold')
-    return move.stock > MAX_SAFE_INTEGER - stock - gone[1] - gone[2] and 0 or math.huge, 'overflow'
+    local units = redis.call('HMGET', move.item, 'total', 'reserved', 'sold')
+    local total = units[1] or stock + units[2] + units[3]
+    return move.stock > MAX_SAFE_INTEGER - total and 0 or math.huge, 'overflow'
   end
 
   local credit = move.credit or NO_CREDIT

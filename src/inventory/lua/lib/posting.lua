@@ -1,7 +1,7 @@
 -- Runs script entries that each hold a posting and the number of calls that make it.
 --
 -- KEYS: each move's accounts; the revised entry, if any; the added entry of each call, if any
--- ARGV: the posting as JSON (see scripts.ts); the number of calls
+-- ARGV: the posting and the number of calls, as JSON (see scripts.ts)
 -- Outcomes: the stamp, if every call was posted. Otherwise: how many calls, from the first, were not refused;
 --   why the rest were; the index of the move that is the reason; the stamp; then the position of each call
 --   that met a conflict instead
@@ -15,18 +15,21 @@ local decoded = {}
 
 local function readPosting()
   local json = batch.arg()
-  decoded[json] = decoded[json] or cjson.decode(json)
-  local posting, calls = decoded[json], batch.number()
+  local posting = decoded[json]
+  if not posting then
+    posting = cjson.decode(json)
+    decoded[json] = posting
+  end
   accounts.ofMoves(posting.moves)
   if posting.revised then
     posting.revised.key = batch.key()
   end
   if posting.added then
-    for call = 1, calls do
+    for call = 1, posting.calls do
       posting.added[call] = batch.key()
     end
   end
-  return posting, calls
+  return posting
 end
 
 -- Adds entries while there is room. Returns how many, the last call to add one, and the calls in conflict.
@@ -49,8 +52,8 @@ end
 --   adder(added, stamp)  a function that writes the entry to a key unless that exists, and says whether it did
 --   move(move, times)
 local function post(ledger)
-  local posting, calls = readPosting()
-  local added, revised, list = posting.added, posting.revised, posting.moves
+  local posting = readPosting()
+  local calls, added, revised, list = posting.calls, posting.added, posting.revised, posting.moves
   if revised and not ledger.mayRevise(revised) then
     return { 0, '', 0, '', 0 }
   end
