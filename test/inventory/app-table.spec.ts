@@ -141,6 +141,14 @@ describe.each(DATABASES)("stock in the app's table on $name", ({ newDatabase, di
     expect(await stock.get('c')).toEqual({ stock: 4, reserved: 0, sold: 0, price: '1.10', perBuyer: 2 });
   });
 
+  it('creates no row when a rollback overtakes the call', async () => {
+    const { stock, products, rolledBack } = await setUp();
+    let call;
+    await rolledBack((tx) => void (call = codeOf(stock.create('c', { stock: 4 }, { tx }))));
+    await call;
+    expect(await products.countBy({ code: 'c' })).toBe(0);
+  });
+
   it('fails alone a change that does not fit its column', async () => {
     const { stock, left } = await setUp();
     const calls = [
