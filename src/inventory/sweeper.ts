@@ -61,6 +61,8 @@ export class Sweeper {
 
   private async expire(id: string, entry: Entry): Promise<boolean> {
     const { name, keep, onExpired } = this.options;
+    // With no store, an evicted reservation's id stays due, and may name a sale by now.
+    if (entry.request.kind !== 'reserve') return false;
     if (entry.ended && entry.ended !== 'overdue') return false;
     const expired = await this.post(
       ending(id, entry, 'expired', onExpired ? { task: 'report', inMs: 0 } : keep),

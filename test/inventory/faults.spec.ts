@@ -294,6 +294,21 @@ describe('a copy in Redis', () => {
   });
 });
 
+it("never expires a sale that has the id of an evicted reservation, with durability 'redis'", async () => {
+  const [redis, prefix] = [await privateRedis(), newPrefix()];
+  const { stock, figures } = await openShop({ redis: redis.url, prefix }, NEVER_HEALS);
+  await stock.create('a', { stock: 3 });
+  await stock.reserve(one(), { id: 'x', ttl: '1ms' });
+  const client = redisClient(redis.url);
+  await client.del(await client.keys('*:id:x'));
+  await stock.deduct(one(), { id: 'x' });
+  await stock.reserve(one(), { id: 'later', ttl: '1ms' });
+  const expired = recordEvents('reservation-expired');
+  await openShop({ redis: redis.url, prefix }, HEALS_SOON);
+  await eventually(() => expired.some(({ id }) => id === 'later'));
+  expect(await figures()).toEqual([1, 1, 1]);
+});
+
 describe('an outage', () => {
   it('of Redis refuses changes as not applied, and does not fail a COMMIT that was admitted', async () => {
     const redis = await privateRedis();
