@@ -1,3 +1,5 @@
+import { once } from 'node:events';
+import { connect, createServer, type AddressInfo, type Socket } from 'node:net';
 import { Test } from '@nestjs/testing';
 import { TypeOrmModule } from '@nestjs/typeorm';
 import { RedisSerials, RedisToolkitModule } from 'nestjs-redis-toolkit';
@@ -9,7 +11,7 @@ import { newPrefix } from '../support/app.js';
 import { onCleanup } from '../support/cleanup.js';
 import { faultProxy } from '../support/proxy.js';
 import { DATABASES, newDatabase } from '../support/servers.js';
-import { eventually } from '../support/wait.js';
+import { eventually, times } from '../support/wait.js';
 import { Note } from './note.js';
 
 async function start(typeorm, toolkit = {}) {
@@ -66,6 +68,41 @@ describe.each(DATABASES)("the stores' pool on $name", ({ newDatabase }) => {
     });
     proxy.restore();
     expect(await eventually(() => pool.session((sql) => sql.rows('SELECT id FROM note')))).toEqual([]);
+  });
+
+  it('gives up on a connection that never opens, so that it does not hold up later ones', async () => {
+    const url = new URL(await newDatabase());
+    const target = { host: url.hostname, port: Number(url.port) };
+    const sockets: Socket[] = [];
+    let swallow = false;
+    const relay = createServer((client) => {
+      sockets.push(client.on('error', () => undefined));
+      if (!swallow) client.pipe(connect(target).on('error', () => undefined)).pipe(client);
+    }).listen(0, '127.0.0.1');
+    await once(relay, 'listening');
+    onCleanup(() => sockets.forEach((socket) => socket.destroy(), relay.close()));
+    url.host = `127.0.0.1:${(relay.address() as AddressInfo).port}`;
+
+    const { pool } = await start(at(url.href), { timeout: '1s' });
+    const read = () => pool.session((sql) => sql.rows('SELECT 1 AS one'));
+    swallow = true;
+    await expect(read()).rejects.toMatchObject({ code: 'STORE_UNAVAILABLE' });
+    swallow = false;
+    expect(await eventually(read, 8000)).toHaveLength(1);
+  });
+
+  it("queues for a connection, whatever the app's own pool does", async () => {
+    const extra = { waitForConnections: false, queueLimit: 1 };
+    const { pool } = await start({ ...at(await newDatabase()), extra }, { poolSize: 1 });
+    expect(await Promise.all(times(4, () => pool.session((sql) => sql.rows('SELECT 1'))))).toHaveLength(4);
+  });
+
+  it("goes to the replication's master, not to an address beside it that TypeORM ignores", async () => {
+    const { hostname: host, port, username, password, pathname } = new URL(await newDatabase());
+    const master = { host, port: Number(port), username, password, database: pathname.slice(1) };
+    const replication = { master, slaves: [master] };
+    const { pool } = await start({ ...at(await newDatabase()), replication, synchronize: true });
+    expect(await pool.session((sql) => sql.rows('SELECT id FROM note'))).toEqual([]);
   });
 
   it("runs no statement of a caller's transaction after its ROLLBACK was sent", async () => {

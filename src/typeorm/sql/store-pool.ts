@@ -17,20 +17,34 @@ import { isDeadlock, wasRefused } from './failure.js';
 import { Sql } from './sql.js';
 
 const DEADLOCK_ATTEMPTS = 5;
+const MYSQL_CONNECT_MS = 10_000;
 
 // Only these are copied: `dropSchema` or `synchronize` would act on the app's tables a second time.
-const CONNECTION_SETTINGS = [
-  ...['type', 'url', 'host', 'port', 'socketPath', 'username', 'password', 'database', 'schema', 'ssl'],
-  ...['driver', 'nativeDriver', 'connectorPackage', 'applicationName', 'connectTimeout', 'connectTimeoutMS'],
-  ...['charset', 'timezone', 'insecureAuth'],
+const ADDRESS = ['url', 'host', 'port', 'socketPath', 'username', 'password', 'database'];
+const SETTINGS = [
+  ...['schema', 'ssl', 'driver', 'nativeDriver', 'connectorPackage', 'applicationName'],
+  ...['connectTimeout', 'connectTimeoutMS', 'charset', 'timezone', 'insecureAuth'],
 ];
 
-function poolOptions(app: DataSource, poolSize: number): DataSourceOptions {
+function pick(options: object, names: string[]): object {
+  return Object.fromEntries(
+    Object.entries(options).filter(([name, value]) => value !== undefined && names.includes(name)),
+  );
+}
+
+function poolOptions(app: DataSource, poolSize: number, timeoutMs: number): DataSourceOptions {
   const options = app.options as { extra?: object; replication?: { master: object } };
-  const primary = Object.entries({ ...options, ...options.replication?.master });
-  const size = requireDialect(app) === 'postgres' ? { max: poolSize } : { connectionLimit: poolSize };
+  const size =
+    requireDialect(app) === 'postgres'
+      ? { max: poolSize }
+      : { connectionLimit: poolSize, waitForConnections: true, queueLimit: 0 };
   return {
-    ...Object.fromEntries(primary.filter(([name]) => CONNECTION_SETTINGS.includes(name))),
+    type: app.options.type,
+    // A connection that never opens would keep its place in the pool, and pg sets no limit of its own.
+    connectTimeoutMS: timeoutMs,
+    connectTimeout: Math.min(timeoutMs, MYSQL_CONNECT_MS),
+    ...pick(options, SETTINGS),
+    ...pick(options.replication?.master ?? options, [...ADDRESS, ...SETTINGS]),
     installExtensions: false,
     extra: { ...options.extra, ...size },
   } as DataSourceOptions;
@@ -113,7 +127,7 @@ export class StorePool {
   private open(): Promise<DataSource> {
     if (this.closed) throw new Error('the app has shut down');
     return (this.own ??= outsideCaller(() =>
-      new DataSource(poolOptions(this.app, this.poolSize)).initialize(),
+      new DataSource(poolOptions(this.app, this.poolSize, this.deadlines.timeoutMs)).initialize(),
     ).catch((error: unknown) => {
       this.own = undefined;
       throw error;
