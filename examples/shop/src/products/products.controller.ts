@@ -3,6 +3,7 @@ import { CreateProductDto, RenameProductDto, SkuParams } from './product.dto.js'
 import type { Product } from './product.entity.js';
 import { ProductsService } from './products.service.js';
 
+/** Anyone may add and rename products here. In a real shop, guard those two routes for staff. */
 @Controller('products')
 export class ProductsController {
   constructor(private readonly products: ProductsService) {}

@@ -9,6 +9,7 @@ import { UsersService } from './users.service.js';
 export class UsersController {
   constructor(private readonly users: UsersService) {}
 
+  /** Anyone may sign up with any credit limit here. In a real shop, the server sets it. */
   @Post()
   create(@Body() dto: CreateUserDto): Promise<User> {
     return this.users.create(dto);
