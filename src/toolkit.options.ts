@@ -3,14 +3,14 @@ import { IsOptional, Matches } from 'class-validator';
 import type { Duration } from './core/duration.js';
 import { Is, IsDuration } from './core/options.js';
 import { CHECK_NAMES, type CheckName } from './diagnostics/checks/finding.js';
-import type { RedisSource } from './redis/clients.js';
+import { isRedisUrl, URL_FORM, type RedisSource } from './redis/clients.js';
 
 /** Options of `RedisToolkitModule.forRoot`. */
 export interface RedisToolkitOptions {
   /** Starts every Redis key and channel. It does not scope what is in SQL. */
   prefix: string;
   /**
-   * A URL, or an ioredis client whose settings are copied and which is never changed or closed.
+   * A URL, a Unix socket's path, or an ioredis client whose settings are copied and which is never changed or closed.
    * Default: the client of `@liaoliaots/nestjs-redis`.
    */
   redis?: RedisSource;
@@ -29,7 +29,7 @@ export interface RedisToolkitAsyncOptions
 }
 
 function isRedisSource(value: unknown): boolean {
-  if (typeof value === 'string') return /^rediss?:\/\//.test(value) && URL.canParse(value);
+  if (typeof value === 'string') return value.startsWith('/') || isRedisUrl(value);
   return typeof value === 'object' && value !== null && 'isCluster' in value && 'duplicate' in value;
 }
 
@@ -46,7 +46,7 @@ export class RedisToolkitSchema {
   prefix!: string;
 
   @IsOptional()
-  @Is('a redis:// or rediss:// URL, or an ioredis Redis or Cluster', isRedisSource)
+  @Is(`${URL_FORM}; a Unix socket's path; or an ioredis Redis or Cluster`, isRedisSource)
   redis?: RedisSource;
 
   @IsOptional()

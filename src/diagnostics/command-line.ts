@@ -1,6 +1,7 @@
 import { parseArgs } from 'node:util';
 import { withoutCredentials } from '../core/credentials.js';
 import { messageOf } from '../core/errors.js';
+import { isRedisUrl, URL_FORM } from '../redis/clients.js';
 import type { Finding } from './checks/finding.js';
 import { examine, type Report } from './examine.js';
 
@@ -58,11 +59,8 @@ export async function runCommand(args: string[], env: NodeJS.ProcessEnv): Promis
 // The error does not repeat the address: where it cannot be parsed, neither can the password be found and hidden.
 function urlOf(address: string): string {
   const url = address.includes('://') ? address : `redis://${address}`;
-  const shaped = /^rediss?:\/\/[^/?#]+(\/\d*)?(\?.*)?$/.test(url) && !/%(?![\da-f]{2})/i.test(url);
-  if (shaped && URL.canParse(url)) return url;
-  throw new Error(
-    'The URL must look like redis://user:password@host:port/db, with / ? # % in a password percent-encoded.',
-  );
+  if (isRedisUrl(url)) return url;
+  throw new Error(`The address must be ${URL_FORM}.`);
 }
 
 function render({ server, findings }: Report): string {

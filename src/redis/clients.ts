@@ -1,13 +1,32 @@
 import keySlot from 'cluster-key-slot';
 import { Redis, type Cluster, type RedisOptions } from 'ioredis';
 
-/** A `redis://` or `rediss://` URL, or an ioredis client whose settings are copied. */
+/** A `redis://` or `rediss://` URL, a Unix socket's path, or an ioredis client whose settings are copied. */
 export type RedisSource = string | Redis | Cluster;
 
 export type Client = Redis | Cluster;
 
+const CONNECT_TIMEOUT_MS = 10_000;
+const LONGEST_PAUSE_MS = 250;
+
+/** Completes "… must be", for a URL that `isRedisUrl` refuses. */
+export const URL_FORM =
+  'a redis:// or rediss:// URL such as redis://host:6379/0, with / ? # % in a password percent-encoded';
+
+/** A bare `/`, `?` or `#` in a password would end the host early, and a path that is no number would mean database 0. */
+export function isRedisUrl(text: string): boolean {
+  try {
+    const { username, password } = new URL(text);
+    decodeURIComponent(`${username}:${password}`);
+  } catch {
+    return false;
+  }
+  return /^rediss?:\/\/[^/?#]+(\/\d*\/?)?([?#][^@]*)?$/.test(text.trimEnd());
+}
+
 /** Settings that put resending, queueing and reply shapes under our control, whatever the user chose. */
-function nodeOptions(timeoutMs: number): RedisOptions {
+function nodeOptions(timeoutMs: number, theirs: RedisOptions = {}): RedisOptions {
+  const silenceMs = Math.max(3 * timeoutMs, 3000);
   return {
     lazyConnect: true,
     keyPrefix: '',
@@ -22,14 +41,19 @@ function nodeOptions(timeoutMs: number): RedisOptions {
     maxRetriesPerRequest: 0,
     commandTimeout: undefined,
     // Replaces a connection that has gone silent without closing.
-    socketTimeout: Math.max(3 * timeoutMs, 3000),
+    socketTimeout: silenceMs,
+    // Without it, one frozen Sentinel is waited for, and the others are never asked.
+    sentinelCommandTimeout: Number(theirs.sentinelCommandTimeout) || silenceMs,
+    // A URL's query gives it as text, on which Node throws.
+    connectTimeout: Number(theirs.connectTimeout) || CONNECT_TIMEOUT_MS,
+    maxLoadingRetryTime: LONGEST_PAUSE_MS,
     disconnectTimeout: 0,
     // A demoted master says READONLY; its name may point to the new one by now.
     reconnectOnError: ({ message }) => message.startsWith('READONLY'),
   };
 }
 
-const reconnectDelay = (attempt: number): number => Math.min(attempt * 20, 250);
+const reconnectDelay = (attempt: number): number => Math.min(attempt * 20, LONGEST_PAUSE_MS);
 
 /** ioredis 5 lets a closed socket's time-out run on, to destroy the next socket or keep the process alive. */
 function endTimeoutOnClose(client: Redis): Redis {
@@ -44,15 +68,20 @@ export function isCluster(client: Client): client is Cluster {
   return client.isCluster;
 }
 
+function clientOf(source: RedisSource): Client {
+  return typeof source === 'string' ? new Redis(source, { lazyConnect: true }) : source;
+}
+
 /** The `keyPrefix` of the user's client. We apply it ourselves, because ioredis skips channels. */
 export function keyPrefixOf(source: RedisSource): string {
-  return typeof source === 'string' ? '' : (source.options.keyPrefix ?? '');
+  return clientOf(source).options.keyPrefix ?? '';
 }
 
 /** A client of our own, not yet connected. The user's client is only read. */
 export function createClient(source: RedisSource, timeoutMs: number): Client {
-  const original = typeof source === 'string' ? new Redis(source, { lazyConnect: true }) : source;
+  const original = clientOf(source);
   if (isCluster(original)) {
+    const { redisOptions } = original.options;
     const cluster = original.duplicate([], {
       lazyConnect: true,
       keyPrefix: '',
@@ -65,12 +94,12 @@ export function createClient(source: RedisSource, timeoutMs: number): Client {
       retryDelayOnClusterDown: 0,
       retryDelayOnTryAgain: 1,
       maxRedirections: 3,
-      redisOptions: { ...original.options.redisOptions, ...nodeOptions(timeoutMs) },
+      redisOptions: { ...redisOptions, ...nodeOptions(timeoutMs, redisOptions) },
     });
-    return cluster.on('+node', endTimeoutOnClose);
+    return cluster.on('+node', endTimeoutOnClose).on('+node', catchAsking);
   }
   const client = original.duplicate({
-    ...nodeOptions(timeoutMs),
+    ...nodeOptions(timeoutMs, original.options),
     enableOfflineQueue: false,
     retryStrategy: reconnectDelay,
     sentinelRetryStrategy: reconnectDelay,
@@ -78,6 +107,12 @@ export function createClient(source: RedisSource, timeoutMs: number): Client {
     failoverDetector: true,
   });
   return endTimeoutOnClose(client);
+}
+
+/** ioredis drops the promise of its ASKING, so a node that fails while a slot moves to it would end the process. */
+function catchAsking(node: Redis): void {
+  const asking = node.asking.bind(node);
+  node.asking = () => asking().catch(() => 'OK');
 }
 
 /** The connection that a command for `key` goes to. A Cluster may know of none. */

@@ -25,6 +25,7 @@ export class Connection {
   closed = false;
 
   private readonly client: Client;
+  private inWrongDatabase = false;
   private rediscoveredAt = -Infinity;
 
   constructor(source: RedisSource, timeoutMs: number) {
@@ -32,12 +33,19 @@ export class Connection {
     this.client.setMaxListeners(0);
     let sessions = 0;
     const renew = (): void => {
+      if (this.inWrongDatabase) {
+        this.client.disconnect(true);
+        return;
+      }
       this.session = `${this.clientId}.${++sessions}`;
       this.lastError = undefined;
     };
-    const remember = (error: Error): void => {
+    const remember = (error: Error & { command?: { name: string } }): void => {
+      // After a refused SELECT, ioredis goes on in database 0, which may be another app's.
+      if (error.command?.name === 'select') this.inWrongDatabase = true;
       this.lastError = scrubbed(error);
     };
+    this.client.on('connecting', () => (this.inWrongDatabase = false));
     for (const event of ['ready', '+node', '-node']) this.client.on(event, renew);
     for (const event of ['error', 'node error']) this.client.on(event, remember);
   }
@@ -75,10 +83,16 @@ export class Connection {
 
   /** After a failure, a Cluster's slots may have a new master. */
   rediscover(): void {
-    if (!isCluster(this.client) || this.client.status !== 'ready') return;
+    const { client } = this;
+    if (!isCluster(client) || client.status !== 'ready') return;
     if (performance.now() < this.rediscoveredAt + REDISCOVER_PAUSE_MS) return;
     this.rediscoveredAt = performance.now();
-    this.client.refreshSlotsCache();
+    client.refreshSlotsCache((error) => {
+      if (!error || client.status !== 'ready' || client.nodes().some(({ status }) => status === 'ready'))
+        return;
+      // No known node answers. All may have new addresses, which only the start-up nodes can tell.
+      client.disconnect(true);
+    });
   }
 
   /** A connection for commands that block or subscribe. The caller connects and closes it. */
@@ -97,8 +111,11 @@ export class Connection {
   }
 
   private ensureOpen(client: Client): boolean {
+    if (client.status === 'ready') return !this.inWrongDatabase;
+    // ioredis ends for good when a connector fails, as in version 5 when a failover is announced in mid-connect.
+    const idle = client.status === 'wait' || (client.status === 'end' && client === this.client);
     // A failed attempt reaches `lastError` through the error event.
-    if (client.status === 'wait' && !this.closed) client.connect().catch(() => undefined);
-    return client.status === 'ready';
+    if (idle && !this.closed) client.connect().catch(() => undefined);
+    return false;
   }
 }

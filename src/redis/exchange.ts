@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf, OutcomeUnknownError, RedisUnavailableError, ScriptFailedError } from '../core/errors.js';
 import type { Connection } from './connection.js';
-import type { Deadlines } from '../core/deadlines.js';
+import type { Deadline, Deadlines } from '../core/deadlines.js';
 import { ScriptCommand } from './script-command.js';
 import type { Command, Request } from './script.js';
 
@@ -55,7 +55,7 @@ export class Exchange {
           deadlines.cancel(deadline);
           done(value);
         };
-      this.attempt().then(settle(resolve), settle(reject));
+      this.attempt(deadline).then(settle(resolve), settle(reject));
     });
   }
 
@@ -64,11 +64,13 @@ export class Exchange {
     return this.connection.lastError ?? this.lastError ?? 'no answer in time';
   }
 
-  private async attempt(): Promise<unknown[]> {
+  private async attempt(deadline: Deadline): Promise<unknown[]> {
     let withSource = false;
     while (!this.timedOut && !this.connection.closed) {
       const master = this.connection.readyMaster(this.envelope.anchor);
-      if (master) {
+      // An answer that missed the deadline would turn a plain refusal into an unknown outcome.
+      const tooLate = this.lastError && !this.replyLost && deadline.ticksLeft === 1;
+      if (master && !tooLate) {
         try {
           this.inFlight = true;
           return (await this.connection.send(this.commandFor(withSource), master)) as unknown[];

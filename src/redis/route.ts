@@ -84,7 +84,9 @@ export class Route {
   private async awaitRecovery(): Promise<void> {
     const { connection, deadlines, onChange } = this.context;
     const command: Command = { script: PROBE, effect: 'read' };
-    const probe = { command, request: { keys: [], args: [] }, entries: 0, anchor: this.anchor };
+    // A moving slot still serves a script with one key, and ours have more.
+    const request = { keys: [this.receiptPrefix], args: [] };
+    const probe = { command, request, entries: 0, anchor: this.anchor };
     while (await new Exchange(connection, probe).run(deadlines).then(() => false, isOutage)) {
       if (connection.closed) return;
     }

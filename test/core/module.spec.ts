@@ -47,6 +47,35 @@ describe('RedisToolkitModule', () => {
     expect(await server.command('GET', keyOf('a'))).toBe('1');
   });
 
+  it("follows a URL's password, database and options", async () => {
+    const server = await privateRedis(['--user', 'app', 'on', '>p@ss/#%', '~*', '+@all']);
+    const user = `app:${encodeURIComponent('p@ss/#%')}`;
+    const redis = `redis://${user}@127.0.0.1:${server.port}/2?keyPrefix=mine:&connectTimeout=5000&family=4`;
+    const { add, keyOf } = tally(await start(RedisToolkitModule.forRoot({ prefix: 'app', redis })));
+    await add('a');
+    expect(keyOf('a')).toMatch(/^mine:app:/);
+    expect(await server.command('INFO', 'keyspace')).toContain('db2:');
+  });
+
+  it('takes the path of a Unix socket', async () => {
+    const server = await privateRedis(['--unixsocket', 'redis.sock']);
+    const [, folder] = (await server.command('CONFIG', 'GET', 'dir')) as string[];
+    const { add } = tally(
+      await start(RedisToolkitModule.forRoot({ prefix: 'app', redis: `${folder}/redis.sock` })),
+    );
+    expect(await add('a')).toBe(1);
+  });
+
+  it('opens no connection in a module that is compiled but not initialised, and closes it', async () => {
+    const server = await privateRedis();
+    const imports = [
+      RedisToolkitModule.forRoot({ prefix: 'app', redis: server.url }),
+      RedisToolkitModule.forFeature({ caches: { user: { load: () => null, ttl: '1m', local: { max: 1 } } } }),
+    ];
+    await (await Test.createTestingModule({ imports }).compile()).close();
+    expect(await server.command('INFO', 'stats')).toContain('total_connections_received:1\r');
+  });
+
   it('takes its options from other providers', async () => {
     const prefix = newPrefix();
     @Module({ providers: [{ provide: 'prefix', useValue: prefix }], exports: ['prefix'] })
@@ -64,6 +93,10 @@ describe('RedisToolkitModule', () => {
     [{ timeout: 1000 }, "timeout must be a duration with a unit, such as '30s'"],
     [{ timout: '1s' }, "there is no option 'timout'; the options are prefix, redis, clientName, timeout"],
     [{ redis: 'localhost:6379' }, 'redis must be a redis:// or rediss:// URL'],
+    [{ redis: 'redis://:50%off@127.0.0.1:1' }, 'percent-encoded'],
+    [{ redis: 'redis://:50%ff@127.0.0.1:1' }, 'percent-encoded'],
+    [{ redis: 'redis://127.0.0.1:1#2@127.0.0.1:1' }, 'percent-encoded'],
+    [{ redis: 'redis://127.0.0.1:1/shop' }, 'redis://host:6379/0'],
     [{ redis: undefined }, 'pass `redis`, or import RedisModule.forRoot()'],
     [{ redis: undefined, clientName: 'nope' }, "no client named 'nope'"],
     [{ clientName: 'other' }, 'not both'],

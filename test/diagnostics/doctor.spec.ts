@@ -203,7 +203,7 @@ describe('the command', () => {
     [[], 'only command'],
     [['redis://:hunter2@127.0.0.1:1'], 'only command'],
     [['doctor'], 'Give one URL'],
-    [['doctor', 'http://:hunter2@127.0.0.1:1'], 'must look like'],
+    [['doctor', 'http://:hunter2@127.0.0.1:1'], 'must be a redis://'],
     [['doctor', 'redis://:hunter2/x@127.0.0.1:1'], 'percent-encoded'],
     [['doctor', 'redis://:hunter2%@127.0.0.1:1'], 'percent-encoded'],
     [['doctor', '--password=hunter2'], 'Unknown option'],

@@ -1,3 +1,5 @@
+import { connect } from 'node:net';
+import { Redis } from 'ioredis';
 import { createApp } from '../support/app.js';
 import { faultProxy } from '../support/proxy.js';
 import { privateRedis } from '../support/servers.js';
@@ -154,6 +156,18 @@ describe('an outage', () => {
     expect(await eventually(() => add('a'))).toBe(1);
   });
 
+  it('does not resend a refused change so late that its answer would miss the deadline', async () => {
+    const { add, server, redis } = await setUp({ timeout: '2s' }, { batchSize: 1 });
+    await server.command('CONFIG', 'SET', 'maxmemory', '1');
+    const codes = Promise.all(times(10, () => codeOf(add('a'))));
+    await eventually(() => [...redis['deadlines']['running']].every(({ ticksLeft }) => ticksLeft === 1));
+    // Lets Redis answer what was sent before the last tenth of the time.
+    await server.command('PING');
+    server.freeze();
+    expect(new Set(await codes)).toEqual(new Set(['REDIS_UNAVAILABLE']));
+    server.thaw();
+  });
+
   it('includes a master that became a replica', async () => {
     const { add, server } = await setUp({ timeout: '500ms' });
     await server.command('REPLICAOF', '127.0.0.1', (await privateRedis()).port);
@@ -167,6 +181,36 @@ describe('an outage', () => {
     const calls = Promise.all(times(32, () => add('a')));
     Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1200);
     expect(await calls).toHaveLength(32);
+  });
+
+  it('ends after ioredis has given up on connecting', async () => {
+    const { port } = await privateRedis();
+    let attempts = 0;
+    class Connector {
+      stream?;
+      check = () => true;
+      disconnect = () => this.stream?.destroy();
+      async connect() {
+        if (attempts++ === 0) throw new Error('no token yet');
+        return (this.stream = connect(port, '127.0.0.1'));
+      }
+    }
+    const redis = new Redis({ lazyConnect: true, Connector: Connector as never });
+    const { add } = tally(await createApp({ redis, timeout: '500ms' }));
+    expect(await eventually(() => add('a', 0), 5000)).toBe(0);
+  });
+
+  it('includes a database that cannot be selected, and writes to no other', async () => {
+    const server = await privateRedis(['--user', 'app', 'on', '>secret', '~*', '+@all', '-select']);
+    const redis = `redis://app:secret@127.0.0.1:${server.port}/3`;
+    const { add } = tally(await createApp({ redis, timeout: '500ms' }));
+    await expect(add('a')).rejects.toMatchObject({
+      code: 'REDIS_UNAVAILABLE',
+      message: expect.stringContaining("'select'"),
+    });
+    await server.command('ACL', 'SETUSER', 'app', '+select');
+    await eventually(() => add('a'));
+    expect(await server.command('INFO', 'keyspace')).toMatch(/^# Keyspace\s+db3:\S+\s*$/);
   });
 
   it('lets an app start, and names a wrong password without showing it', async () => {
