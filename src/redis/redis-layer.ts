@@ -65,18 +65,18 @@ export class RedisLayer implements OnModuleInit {
 
   /** Connects before the first request. An app may start while Redis is down. */
   async onModuleInit(): Promise<void> {
+    // One server takes all lanes in one call, which a Cluster's node refuses.
+    const keys = this.connection.isCluster ? [] : [this.keys('lane').key(1)];
     try {
-      const [hasInfo] = await this.routes[0]!.send(
-        { script: PROBE, effect: 'read' },
-        { keys: [], args: [] },
-        1,
-      );
+      const [hasInfo] = await this.routes[0]!.send({ script: PROBE, effect: 'read' }, { keys, args: [] }, 1);
       if (!hasInfo) infoDenied({});
     } catch (error) {
       if (isOutage(error)) return;
       this.connection.close();
-      const message = `The toolkit needs Redis 7 or Valkey, and a user that may run scripts. ${messageOf(error)}`;
-      throw new UsageError('REDIS_UNSUPPORTED', message, error);
+      const need = messageOf(error).includes('CROSSSLOT')
+        ? 'This server is part of a Cluster, so the toolkit needs an ioredis Cluster as its client.'
+        : 'The toolkit needs Redis 7 or Valkey, and a user that may run scripts.';
+      throw new UsageError('REDIS_UNSUPPORTED', `${need} ${messageOf(error)}`, error);
     }
   }
 

@@ -8,6 +8,7 @@ import {
   RedisToolkitModule,
   RedisUnavailableError,
 } from 'nestjs-redis-toolkit';
+import { freePort } from '../../scripts/servers/server-process.js';
 import { tally } from '../redis/tally.js';
 import { createHttpApp, newPrefix } from '../support/app.js';
 import { onCleanup } from '../support/cleanup.js';
@@ -107,6 +108,18 @@ describe('RedisToolkitModule', () => {
     await expect(started).rejects.toMatchObject({
       code: 'INVALID_OPTIONS',
       message: expect.stringContaining(message),
+    });
+  });
+
+  it("refuses at start-up a Cluster's node that is given as one server", async () => {
+    const bus = String(await freePort());
+    const server = await privateRedis(['--cluster-enabled', 'yes', '--cluster-port', bus]);
+    await server.command('CLUSTER', 'ADDSLOTSRANGE', 0, 16_383);
+    await expect(
+      start(RedisToolkitModule.forRoot({ prefix: 'app', redis: server.url })),
+    ).rejects.toMatchObject({
+      code: 'REDIS_UNSUPPORTED',
+      message: expect.stringContaining('ioredis Cluster'),
     });
   });
 
