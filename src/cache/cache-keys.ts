@@ -5,7 +5,7 @@ import type { Request } from '../redis/script.js';
 const LETTERS = 'abcdefghijklmnop';
 
 /** The keys that all of a lane's ids share. */
-export type SharedKey = 'generation' | 'holds' | 'tags' | 'filter' | 'next-filter' | 'upload' | 'builder';
+export type SharedKey = 'holds' | 'filter' | 'next-filter' | 'upload' | 'builder';
 
 /** What can be invalidated or held: one id, one tag, or everything. `lua/lib/holds.lua` reads the same forms. */
 export const Subject = {
@@ -23,24 +23,32 @@ export class CacheKeys {
   readonly leases: KeySpace;
   readonly shared: KeySpace;
   readonly channel: string;
+  /** By lane: the generation and the tag log, which all ids that can share a batch have in common. */
+  readonly homes: string[][];
 
   constructor(redis: RedisLayer, name: string) {
     this.entries = redis.keys('cache', name, 'e');
     this.leases = redis.keys('cache', name, 'l');
     this.shared = redis.keys('cache', name);
     this.channel = redis.channel('cache', name);
+    this.homes = Array.from(LETTERS, (_, lane) =>
+      ['generation', 'tags'].map((key) => this.shared.key(redis.homeOf(lane), key)),
+    );
   }
 }
 
-/** Sends each lane's shared keys once in a batch, as `lua/lib/lanes.lua` reads them. */
+/** Sends the home's keys, and each lane's shared keys once in a batch, as `lua/lib/lanes.lua` reads them. */
 export class LaneWriter {
   private readonly keysByLane: string[][];
   private lettersAt = 0;
   private seen = 0;
 
-  constructor({ shared }: CacheKeys, names: (SharedKey | undefined)[]) {
+  constructor(
+    private readonly keys: CacheKeys,
+    names: (SharedKey | undefined)[],
+  ) {
     const used = names.filter((name) => name !== undefined);
-    this.keysByLane = Array.from(LETTERS, (_, lane) => used.map((name) => shared.key(lane, name)));
+    this.keysByLane = Array.from(LETTERS, (_, lane) => used.map((name) => keys.shared.key(lane, name)));
   }
 
   /** Ends a script's preamble. */
@@ -52,6 +60,7 @@ export class LaneWriter {
   /** Starts an entry. */
   add(request: Request, lane: number): void {
     (request.args[this.lettersAt] as string) += LETTERS[lane]!;
+    if (this.seen === 0) request.keys.push(...this.keys.homes[lane]!);
     if (this.seen & (1 << lane)) return;
     this.seen |= 1 << lane;
     request.keys.push(...this.keysByLane[lane]!);

@@ -36,13 +36,22 @@ export interface Storable {
   readonly staleMs: number;
 }
 
-type Read = Place & { readonly fields?: string };
+export interface Read extends Place {
+  /** A JSON array that narrows a hash. */
+  readonly fields?: string;
+  /** Its entry's place in the batch, once it is sent. */
+  slot: number;
+}
+
+/** What `lua/read.lua` gives a batch's first entry. The others get nothing. */
+type ReadReply = [count: number, joined: string, ...large: string[]];
+
 type ClaimCall = Place & { readonly overwrite: boolean };
 type Settlement = Place & { readonly args: Argument[]; readonly weight: number };
 
 /** One cache's entries and leases in Redis. */
 export class Entries {
-  private readonly reads: Batcher<Read, string | undefined, string | null>;
+  private readonly reads: Batcher<Read, string | undefined, ReadReply | undefined>;
   private readonly claims: Batcher<ClaimCall, Claim, [Claim['status'], (string | null)?, (string | null)?]>;
   private readonly settlements: Batcher<Settlement, unknown>;
   private readonly isHash: boolean;
@@ -57,25 +66,31 @@ export class Entries {
     const weigh = (): number => 1 + Math.floor(this.lastLength / BYTES_PER_CALL);
     const isHash = (this.isHash = layout === 'hash');
 
-    const readLanes = new LaneWriter(keys, ['generation', tags]);
+    let entries = 0;
+    let texts: string[] = [];
     this.reads = redis.batcher({
       script: READ,
       effect: 'read',
       weigh,
       mergeBy: ({ key, fields }) => (fields ? `${key}\0${fields}` : key),
       preamble(request) {
-        request.args.push(...definition);
-        readLanes.begin(request);
+        request.args.push(version, layout);
+        entries = 0;
       },
-      encode({ key, lane, fields }, request) {
-        readLanes.add(request, lane);
+      encode({ key, lane, fields }, request, merged) {
+        if (entries === 0) request.keys.push(...keys.homes[lane]!);
         request.keys.push(keys.entries.key(lane, key));
         if (isHash) request.args.push(fields ?? '');
+        for (const read of merged) read.slot = entries;
+        entries++;
       },
-      decode: (entry) => this.valueIn(entry),
+      decode: (reply, { slot }, position) => {
+        if (reply && position === 0) texts = textsIn(reply);
+        return this.valueIn(texts[slot]);
+      },
     });
 
-    const claimLanes = new LaneWriter(keys, ['generation', 'holds', tags, bloom && 'filter']);
+    const claimLanes = new LaneWriter(keys, ['holds', bloom && 'filter']);
     const keepMs = Math.max(ttlMs + staleMs, nullTtlMs) + 2 * loadTimeoutMs + LEASE_MS;
     let tokens = 0;
     this.claims = redis.batcher({
@@ -101,7 +116,7 @@ export class Entries {
       }),
     });
 
-    const settleLanes = new LaneWriter(keys, tags ? [tags, 'holds'] : []);
+    const settleLanes = new LaneWriter(keys, tags ? ['holds'] : []);
     this.settlements = redis.batcher({
       script: SETTLE,
       effect: 'repeatable',
@@ -119,7 +134,7 @@ export class Entries {
     });
   }
 
-  /** The text of a fresh value. `fields` is a JSON array that narrows a hash. */
+  /** The text of a fresh value. */
   read(read: Read): Promise<string | undefined> {
     // While a cache is cold, the claim that follows a miss can do the reading too.
     if (this.missesInARow >= COLD_AFTER && !read.fields) return Promise.resolve(undefined);
@@ -159,4 +174,11 @@ export class Entries {
     this.lastLength = entry.length;
     return entry.slice(entry.indexOf('\n') + 1);
   }
+}
+
+function textsIn([count, joined, ...large]: ReadReply): string[] {
+  const texts = joined.split('\0');
+  // Only a damaged entry holds NUL. Its batch goes on to claims, which read each entry alone.
+  if (texts.length !== count) return [];
+  return large.length === 0 ? texts : texts.map((text) => (text === '+' ? large.shift()! : text));
 }

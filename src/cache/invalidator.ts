@@ -60,7 +60,7 @@ export class Invalidator {
     lifecycle: Lifecycle,
   ) {
     const keys = (this.keys = new CacheKeys(redis, name));
-    const lanes = new LaneWriter(keys, ['generation', 'holds', 'tags', 'filter', 'next-filter']);
+    const lanes = new LaneWriter(keys, ['holds', 'filter', 'next-filter']);
     const histories = redis.batcher<undefined, string, string>({
       script: HISTORY,
       effect: 'read',

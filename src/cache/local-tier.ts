@@ -45,7 +45,8 @@ export class LocalTier implements Listener {
     // A read that an invalidation overtook may carry the old value.
     if (readBeganAt <= this.droppedAt[lane]!) return;
     this.entries.set(key, {
-      text,
+      // A copy, because a slice would keep its whole batch's reply in memory.
+      text: Buffer.from(text).toString(),
       expiresAt: readBeganAt + (text === NULL_TEXT ? this.nullTtlMs : this.ttlMs),
     });
   }

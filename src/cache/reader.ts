@@ -6,7 +6,7 @@ import { cacheRead, type ReadSource } from './cache.events.js';
 import type { Settings } from './cache.options.js';
 import type { Codec } from './codec.js';
 import type { Copier } from './copier.js';
-import { Entries } from './entries.js';
+import { Entries, type Read } from './entries.js';
 import type { Invalidator } from './invalidator.js';
 import type { Lookup } from './loader.js';
 import { LocalTier } from './local-tier.js';
@@ -41,7 +41,7 @@ export class Reader {
       const key = idText(id);
       const copy = this.findLocal(key);
       if (copy) return Promise.resolve(copy());
-      const lookup = { id, key, lane: laneOf(key), load };
+      const lookup = { id, key, lane: laneOf(key), load, slot: 0 };
       const began = this.begin();
       return this.read(lookup).then(
         (text) => {
@@ -57,13 +57,13 @@ export class Reader {
 
   /** Reads every id before it loads any, so that the misses reach `loadMany` together. */
   async getMany(ids: Id[]): Promise<unknown[]> {
-    const lookups = ids.map(lookupOf);
+    const lookups = ids.map((id) => lookupOf(id));
     const began = this.begin();
     const copies = lookups.map(({ key }) => this.findLocal(key));
-    const texts = await Promise.all(
-      lookups.map((lookup, at) =>
-        copies[at] ? Promise.resolve(undefined) : this.read(lookup).catch(unreached),
-      ),
+    const reads = lookups.map((lookup, at) => (copies[at] ? Promise.resolve(undefined) : this.read(lookup)));
+    // Only a failure pays for a second promise for each id.
+    const texts = await Promise.all(reads).catch(() =>
+      Promise.all(reads.map((read) => read.catch(unreached))),
     );
     const loads: Promise<unknown>[] = [];
     const values = lookups.map((lookup, at) => {
@@ -104,7 +104,7 @@ export class Reader {
     return performance.now();
   }
 
-  private read(lookup: Lookup & { fields?: string }): Promise<string | undefined> {
+  private read(lookup: Read): Promise<string | undefined> {
     const owed = this.invalidator.backlog.failureIn(lookup.lane);
     return owed ? Promise.reject(owed) : this.entries.read(lookup);
   }
@@ -132,9 +132,9 @@ export class Reader {
   }
 }
 
-function lookupOf(id: Id): Lookup {
+function lookupOf(id: Id, load?: () => unknown): Lookup & Read {
   const key = idText(id);
-  return { id, key, lane: laneOf(key) };
+  return { id, key, lane: laneOf(key), load, slot: 0 };
 }
 
 function unreached(error: unknown): typeof UNREACHED {

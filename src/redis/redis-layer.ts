@@ -88,6 +88,11 @@ export class RedisLayer implements OnModuleInit {
     return new Batcher(this.routes, operation);
   }
 
+  /** The first of the lanes whose calls can share a batch with this one's: itself on a Cluster, else lane 0. */
+  homeOf(lane: number): number {
+    return lane % this.routes.length;
+  }
+
   /** Whether calls to `lane` fail at once. */
   isDown(lane: number): boolean {
     return this.routes[lane % this.routes.length]!.outage !== undefined;

@@ -2,8 +2,8 @@
 -- A lease is '<generation><tag number> <time> <token>'. The time keeps a claim that arrives twice from
 -- bringing a revoked lease back.
 --
--- ARGV: version, layout, 'tagged' or '', 'filtered' or '', lease ms, ms to keep the lane's keys, the lanes
--- Lane KEYS: generation, holds; tags, if tagged; filter, if filtered
+-- ARGV: version, layout, 'tagged' or '', 'filtered' or '', lease ms, ms to keep the home's keys, the lanes
+-- KEYS: generation, tags. Lane KEYS: holds; filter, if filtered
 -- Entry KEYS: entry, lease. ARGV: id, token, 'overwrite' or ''
 -- Replies, where `stale` is an entry past its ttl, if there is one:
 --   { 'hit', entry }
@@ -24,32 +24,28 @@ local tags = require('cache.tags')
 local version, isHash = batch.arg(), batch.arg() == 'hash'
 local isTagged, isFiltered = batch.arg() == 'tagged', batch.arg() == 'filtered'
 local leaseMs, keepMs = batch.arg(), batch.arg()
-local laneKeys = { 'generationKey', 'holdsKey' }
-laneKeys[#laneKeys + 1] = isTagged and 'tagsKey' or nil
-laneKeys[#laneKeys + 1] = isFiltered and 'filterKey' or nil
-local nextLane = lanes.reader(laneKeys)
+local home, nextLane = lanes.home(), lanes.reader({ 'holdsKey', isFiltered and 'filterKey' or nil })
 local read = isHash and entry.readHash or entry.readString
 local now = ' ' .. batch.digits(clock.micros()) .. ' '
 
-local function open(lane)
-  local number = not isTagged and 0 or tags.latest(lane)
+local function open()
+  local number = not isTagged and 0 or tags.latest(home)
   if not number then
-    tags.start(lane)
+    tags.start(home)
   end
-  if not number or not generation.of(lane) then
-    generation.start(lane)
+  if not number or not generation.of(home) then
+    generation.start(home)
   end
-  redis.call('PEXPIRE', lane.generationKey, keepMs)
+  redis.call('PEXPIRE', home.generationKey, keepMs)
   if isTagged then
-    redis.call('PEXPIRE', lane.tagsKey, keepMs)
+    redis.call('PEXPIRE', home.tagsKey, keepMs)
   end
-  lane.leaseHead = lane.generation .. batch.digits(number or 0)
-  lane.hasHolds = redis.call('EXISTS', lane.holdsKey) == 1
+  home.leaseHead = home.generation .. batch.digits(number or 0)
 end
 
 -- A load's tags are not known until it ends, so a change to any tag puts it in doubt.
 local function mayJoin(lane, lease)
-  return string.match(lease, '^%S+') == lane.leaseHead and not (lane.hasHolds and holds.any(lane, tags.ANY))
+  return string.match(lease, '^%S+') == home.leaseHead and not (lane.hasHolds and holds.any(lane, tags.ANY))
 end
 
 return batch.each(function()
@@ -58,13 +54,16 @@ return batch.each(function()
   if entry.overBudget() then
     return { 'again' }
   end
-  if not lane.leaseHead then
-    open(lane)
+  if not home.leaseHead then
+    open()
+  end
+  if lane.hasHolds == nil then
+    lane.hasHolds = redis.call('EXISTS', lane.holdsKey) == 1
   end
 
   local state, text
   if not overwrite then
-    state, text = read(lane, version, entryKey)
+    state, text = read(home, version, entryKey)
   end
   if state == 'fresh' then
     return { 'hit', text }
@@ -77,12 +76,12 @@ return batch.each(function()
   end
 
   local stale = state == 'stale' and text
-  local mine = lane.leaseHead .. now .. token
+  local mine = home.leaseHead .. now .. token
   local lease = redis.call('SET', leaseKey, mine, 'NX', 'GET', 'PX', leaseMs)
   if not lease then
     return { 'granted', stale, mine }
   end
-  if string.sub(lease, 1, generation.LENGTH) == lane.generation and string.match(lease, '%S+$') ~= token then
+  if string.sub(lease, 1, generation.LENGTH) == home.generation and string.match(lease, '%S+$') ~= token then
     return { 'leased', stale, mayJoin(lane, lease) and lease }
   end
   redis.call('SET', leaseKey, mine, 'PX', leaseMs)

@@ -2,7 +2,7 @@
 -- A transaction does so twice: with 'hold' before COMMIT, and with 'release' after it.
 --
 -- ARGV: channel, hold ms, the lanes
--- Lane KEYS: generation, holds, tags, filter, next filter
+-- KEYS: generation, tags. Lane KEYS: holds, filter, next filter
 -- Entry KEYS, for an id: entry, lease
 -- Entry ARGV: subject (see lib/holds.lua), step ('now' | 'hold' | 'release'), token, the number of patched
 --   fields, and each one's name and JSON value, which is '' unless the patch was committed
@@ -16,7 +16,7 @@ local lanes = require('cache.lanes')
 local tags = require('cache.tags')
 
 local channel, holdMs = batch.arg(), batch.number()
-local nextLane = lanes.reader({ 'generationKey', 'holdsKey', 'tagsKey', 'filterKey', 'nextFilterKey' })
+local home, nextLane = lanes.home(), lanes.reader({ 'holdsKey', 'filterKey', 'nextFilterKey' })
 
 -- Returns whether this step began the subject's only hold.
 local function track(lane, subject, step, token)
@@ -59,9 +59,9 @@ return batch.each(function()
     bloom.add(lane, string.sub(subject, 2))
   elseif kind == 't' then
     track(lane, tags.ANY, step, token)
-    tags.invalidate(lane, subject)
+    tags.invalidate(home, subject)
   else
-    redis.call('UNLINK', lane.generationKey, lane.tagsKey)
+    redis.call('UNLINK', home.generationKey, home.tagsKey)
     bloom.discard(lane)
   end
   -- An ACL may deny the channel. Local tiers then rely on their ttl.

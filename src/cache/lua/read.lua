@@ -1,41 +1,45 @@
--- Reads fresh entries. It is the whole of a hit; anything else goes on to claim.lua.
+-- Reads fresh entries. It is the whole of a hit; anything else goes on to claim.lua. Unlike other scripts it
+-- answers for the batch as a whole, because a reply for each entry costs both sides more than the reading.
 --
--- ARGV: version, layout ('string' | 'hash'), 'tagged' or '', the lanes
--- Lane KEYS: generation; tags, if tagged
--- Entry KEYS: entry. ARGV, for a hash: the JSON names of the wanted fields, or '' for all
--- Replies: the entry's text, or nil
+-- KEYS: generation, tags, then each entry
+-- ARGV: version, layout ('string' | 'hash'); for a hash, each entry's wanted fields as JSON, or '' for all
+-- Reply: { { number of entries, their texts joined by NUL, each large text } }. Among the joined texts, '' stands
+--   for a miss and '+' for the next large text.
 local batch = require('redis.batch')
 local entry = require('cache.entry')
-local generation = require('cache.generation')
 local lanes = require('cache.lanes')
 
-local version, isHash, isTagged = batch.arg(), batch.arg() == 'hash', batch.arg() == 'tagged'
-local nextLane, count, allLanes = lanes.reader({ 'generationKey', isTagged and 'tagsKey' or nil })
+local home = lanes.home()
+local version, isHash = batch.arg(), batch.arg() == 'hash'
+local KEYS_BEFORE = 3
+local count = #KEYS - KEYS_BEFORE
+local texts = isHash and {} or redis.call('MGET', unpack(KEYS, KEYS_BEFORE + 1))
 
--- One MGET fetches the batch's small entries, and then its generations.
-local laneAt, keys = {}, {}
-for index = 1, count do
-  laneAt[index] = nextLane()
-  keys[index] = batch.key()
-end
-for index, lane in ipairs(allLanes) do
-  keys[count + index] = lane.generationKey
-end
-local texts = redis.call('MGET', unpack(keys))
-for index, lane in ipairs(allLanes) do
-  generation.accept(lane, texts[count + index])
-end
-
-local at = 0
-return batch.each(function()
-  at = at + 1
-  local state, text
+local function readFresh(index, wanted)
+  local key, text = KEYS[KEYS_BEFORE + index], texts[index]
+  local state
   if isHash then
-    local wanted = batch.arg()
-    state, text = entry.readHash(laneAt[at], version, keys[at], wanted ~= '' and cjson.decode(wanted))
+    state, text = entry.readHash(home, version, key, wanted ~= '' and cjson.decode(wanted))
   else
-    text = texts[at] or entry.readLarge(keys[at])
-    state = entry.judge(laneAt[at], version, text)
+    text = text or entry.readLarge(key)
+    state = entry.judge(home, version, text)
   end
   return state == 'fresh' and text
-end)
+end
+
+local reply, sub = { count, '' }, string.sub
+local plainHead, headLength = entry.plainHead(home, version), entry.PLAIN_HEAD_LENGTH
+for index = 1, count do
+  local text = texts[index]
+  if not text or sub(text, 1, headLength) ~= plainHead then
+    -- What cannot be read here is a miss, and the claim reports it.
+    local ok, fresh = pcall(readFresh, index, isHash and batch.arg())
+    text = ok and fresh or ''
+    if #text > entry.LARGE_BYTES then
+      reply[#reply + 1], text = text, '+'
+    end
+    texts[index] = text
+  end
+end
+reply[2] = table.concat(texts, '\0')
+return { reply }

@@ -1,7 +1,7 @@
 -- Ends or extends a lease. A lease that was revoked stores nothing.
 --
 -- ARGV: version, layout, 'tagged' or '', the lanes
--- Lane KEYS, if tagged: tags, holds
+-- KEYS: generation, tags. Lane KEYS, if tagged: holds
 -- Entry KEYS: entry, lease. ARGV: lease, then one of
 --   'renew', lease ms
 --   'drop'
@@ -16,7 +16,7 @@ local lanes = require('cache.lanes')
 local tags = require('cache.tags')
 
 local version, isHash, isTagged = batch.arg(), batch.arg() == 'hash', batch.arg() == 'tagged'
-local nextLane = lanes.reader(isTagged and { 'tagsKey', 'holdsKey' } or {})
+local home, nextLane = lanes.home(), lanes.reader(isTagged and { 'holdsKey' } or {})
 
 local function readValue()
   local value = { freshMs = batch.number(), staleMs = batch.number(), tags = batch.arg(), text = batch.arg() }
@@ -31,7 +31,7 @@ local function store(lane, key, lease, value)
   local number, terms = string.match(lease, '^%d+', generation.LENGTH + 1), ''
   if value.tags ~= '[]' then
     local names = cjson.decode(value.tags)
-    if not tags.untouchedSince(lane, number + 0, names) or holds.any(lane, unpack(names)) then
+    if not tags.untouchedSince(home, number + 0, names) or holds.any(lane, unpack(names)) then
       return 'revoked'
     end
   end

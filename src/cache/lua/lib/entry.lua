@@ -1,4 +1,4 @@
--- The stored form of an entry: the lane's generation, the definition's version (8 characters), its terms, a line
+-- The stored form of an entry: the home's generation, the definition's version (8 characters), its terms, a line
 -- break, and the value as codec.ts writes it. The terms are empty, or '<fresh until> <tag number> <JSON tags>'.
 --
 -- A large entry is a hash with that text in the field '', so that MGET, which has no budget, passes over it.
@@ -12,7 +12,7 @@ local STAMP_LENGTH = generation.LENGTH + 8
 -- Keeps a batch of large values from blocking Redis.
 local BUDGET_BYTES = 1000000
 
-local entry = { UNKNOWN = '?', LARGE_BYTES = 16384 }
+local entry = { UNKNOWN = '?', LARGE_BYTES = 16384, PLAIN_HEAD_LENGTH = STAMP_LENGTH + 1 }
 local bytesRead = 0
 
 function entry.overBudget()
@@ -21,21 +21,27 @@ end
 
 local sub = string.sub
 
+-- How a valid entry with no terms starts. False when there can be none.
+function entry.plainHead(home, version)
+  home.plainHead = home.plainHead or generation.of(home) and home.generation .. version .. '\n'
+  return home.plainHead
+end
+
 -- Returns 'fresh', 'stale' or nil.
-function entry.judge(lane, version, text)
+function entry.judge(home, version, text)
   if not text then
     return nil
   end
   bytesRead = bytesRead + #text
-  lane.plainHead = lane.plainHead or generation.of(lane) and lane.generation .. version .. '\n'
-  if sub(text, 1, STAMP_LENGTH + 1) == lane.plainHead then
+  local plainHead = entry.plainHead(home, version)
+  if sub(text, 1, STAMP_LENGTH + 1) == plainHead then
     return 'fresh'
   end
-  if sub(text, 1, STAMP_LENGTH) .. '\n' ~= lane.plainHead then
+  if sub(text, 1, STAMP_LENGTH) .. '\n' ~= plainHead then
     return nil
   end
   local freshUntil, number, names = string.match(text, '^(%d+) (%d+) ([^\n]+)\n', STAMP_LENGTH + 1)
-  if not freshUntil or not tags.untouchedSince(lane, number + 0, cjson.decode(names)) then
+  if not freshUntil or not tags.untouchedSince(home, number + 0, cjson.decode(names)) then
     return nil
   end
   return freshUntil + 0 > clock.millis() and 'fresh' or 'stale'
@@ -47,12 +53,12 @@ function entry.readLarge(key)
 end
 
 -- The readers return 'fresh' or 'stale' and the entry's text, or nil. A key of another type is no entry.
-function entry.readString(lane, version, key)
+function entry.readString(home, version, key)
   local text = redis.pcall('GET', key)
   if type(text) == 'table' then
     text = entry.readLarge(key)
   end
-  return entry.judge(lane, version, text), text
+  return entry.judge(home, version, text), text
 end
 
 local function fieldsOf(key, names)
@@ -74,12 +80,12 @@ local function fieldsOf(key, names)
 end
 
 -- Without `wanted`, it reads every field.
-function entry.readHash(lane, version, key, wanted)
+function entry.readHash(home, version, key, wanted)
   if entry.overBudget() then
     return nil
   end
   local head, names, values = fieldsOf(key, wanted)
-  local state = entry.judge(lane, version, head)
+  local state = entry.judge(home, version, head)
   if not state or string.sub(head, -1) ~= '{' then
     return state, head
   end

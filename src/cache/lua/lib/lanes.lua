@@ -1,28 +1,30 @@
--- Reads what cache-keys.ts writes: one letter for each entry, naming its lane, and a lane's shared keys only
--- before its first entry in the batch.
+-- Reads what cache-keys.ts writes: the home's keys, one letter for each entry, naming its lane, and a lane's own
+-- keys only before its first entry in the batch. The home has what all entries that can share a batch have in
+-- common: the generation and the tag log.
 local batch = require('redis.batch')
 
 local lanes = {}
 
+function lanes.home()
+  return { generationKey = batch.key(), tagsKey = batch.key() }
+end
+
 -- Returns a function that gives the next entry's lane: a table of its keys, by the given names.
--- With it come the number of entries, and a list that grows by each lane that it meets.
 function lanes.reader(names)
-  local letters, at, seen, met = { string.byte(batch.arg(), 1, -1) }, 0, {}, {}
-  local function nextLane()
+  local letters, at, seen = batch.arg(), 0, {}
+  return function()
     at = at + 1
-    local letter = letters[at]
+    local letter = string.byte(letters, at)
     local lane = seen[letter]
     if not lane then
-      -- Naming the busiest fields here saves growing the table for them.
-      lane = { generationKey = nil, generation = nil, plainHead = nil }
+      lane = {}
       for index = 1, #names do
         lane[names[index]] = batch.key()
       end
-      seen[letter], met[#met + 1] = lane, lane
+      seen[letter] = lane
     end
     return lane
   end
-  return nextLane, #letters, met
 end
 
 return lanes

@@ -1,4 +1,4 @@
--- A lane's log of invalidated tags: a sorted set that scores each tag with the number of its last invalidation.
+-- A home's log of invalidated tags: a sorted set that scores each tag with the number of its last invalidation.
 -- An entry records the latest number as of its lease, and is void once one of its tags has a higher one.
 local MAX_LOGGED = 10000
 -- Stands in for the tags that were trimmed from the log. Real tags start with 't'.
@@ -8,31 +8,31 @@ local TRIMMED = 'floor'
 local tags = { ANY = 'any' }
 
 -- Nil when the log is missing.
-function tags.latest(lane)
-  return tonumber(redis.call('ZSCORE', lane.tagsKey, tags.ANY))
+function tags.latest(home)
+  return tonumber(redis.call('ZSCORE', home.tagsKey, tags.ANY))
 end
 
 -- The caller starts a new generation too, because what a lost log held is unknown.
-function tags.start(lane)
-  redis.call('ZADD', lane.tagsKey, 0, tags.ANY)
+function tags.start(home)
+  redis.call('ZADD', home.tagsKey, 0, tags.ANY)
 end
 
-function tags.invalidate(lane, tag)
-  if not tags.latest(lane) then
+function tags.invalidate(home, tag)
+  if not tags.latest(home) then
     return
   end
-  redis.call('ZADD', lane.tagsKey, redis.call('ZINCRBY', lane.tagsKey, 1, tags.ANY), tag)
-  if redis.call('ZCARD', lane.tagsKey) > MAX_LOGGED then
-    redis.call('ZREM', lane.tagsKey, TRIMMED)
-    redis.call('ZADD', lane.tagsKey, redis.call('ZPOPMIN', lane.tagsKey)[2], TRIMMED)
+  redis.call('ZADD', home.tagsKey, redis.call('ZINCRBY', home.tagsKey, 1, tags.ANY), tag)
+  if redis.call('ZCARD', home.tagsKey) > MAX_LOGGED then
+    redis.call('ZREM', home.tagsKey, TRIMMED)
+    redis.call('ZADD', home.tagsKey, redis.call('ZPOPMIN', home.tagsKey)[2], TRIMMED)
   end
 end
 
-function tags.untouchedSince(lane, number, names)
+function tags.untouchedSince(home, number, names)
   if #names == 0 then
     return true
   end
-  local scores = redis.call('ZMSCORE', lane.tagsKey, tags.ANY, TRIMMED, unpack(names))
+  local scores = redis.call('ZMSCORE', home.tagsKey, tags.ANY, TRIMMED, unpack(names))
   for index = 2, #scores do
     if scores[index] and scores[index] + 0 > number then
       return false
