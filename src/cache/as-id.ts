@@ -2,10 +2,10 @@ import { idText, type Id } from '../core/id.js';
 
 /** The value, if a cache would accept it as an id. */
 export function asId(value: unknown): Id | undefined {
-  if (value === undefined || typeof value === 'object') return undefined;
+  if (typeof value !== 'string' && typeof value !== 'number' && typeof value !== 'bigint') return undefined;
   try {
-    idText(value as Id);
-    return value as Id;
+    idText(value);
+    return value;
   } catch {
     return undefined;
   }

@@ -51,12 +51,14 @@ class InvalidateCacheSchema {
 const DIGEST_MARK = '\u0001';
 
 function isPlainId(part: unknown): part is Id {
-  return asId(part) !== undefined && !String(part).startsWith(DIGEST_MARK);
+  return asId(part) !== undefined && !(typeof part === 'string' && part.startsWith(DIGEST_MARK));
 }
 
 /** One id stays itself. Anything else becomes a digest, in which `7` and `'7'` are still the same part. */
 function idFrom(key: unknown, decorator: string): Id {
-  const parts = Array.isArray(key) ? (key as unknown[]) : [key];
+  let parts = Array.isArray(key) ? (key as unknown[]) : [key];
+  // `find(7, undefined)` is the same call as `find(7)`.
+  while (parts.length > 0 && parts[parts.length - 1] === undefined) parts = parts.slice(0, -1);
   if (parts.length === 1 && isPlainId(parts[0])) return parts[0];
   try {
     const text = new Codec(decorator).encode(parts.map((part) => (isPlainId(part) ? idText(part) : part)));
@@ -79,10 +81,15 @@ function keyOf(key: (...args: unknown[]) => unknown, args: unknown[], decorator:
 export function Cached(options: CachedOptions): MethodDecorator {
   const { name, key, ...entryOptions } = checkOptions(CachedSchema, options, '@Cached');
   const readers = new WeakMap<RedisCaches, Reader>();
-  return wrapMethod<RedisCaches>('Cached', RedisCaches, async ({ provider, args, proceed }) => {
-    let reader = readers.get(provider);
-    if (!reader) readers.set(provider, (reader = provider.defineForMethod(name, entryOptions)));
-    return await reader.get(key ? keyOf(key, args, '@Cached') : idFrom(args, '@Cached'), proceed);
+  return wrapMethod<RedisCaches>('Cached', RedisCaches, ({ provider, args, proceed }) => {
+    // Not async, which would cost each hit two more promises.
+    try {
+      let reader = readers.get(provider);
+      if (!reader) readers.set(provider, (reader = provider.defineForMethod(name, entryOptions)));
+      return reader.get(key ? keyOf(key, args, '@Cached') : idFrom(args, '@Cached'), proceed);
+    } catch (error) {
+      return Promise.reject(error as Error);
+    }
   });
 }
 

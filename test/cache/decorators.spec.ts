@@ -67,6 +67,14 @@ describe('@Cached and @InvalidateCache', () => {
     await expect(reports.report(undefined)).rejects.toThrow('key returned undefined');
   });
 
+  it('invalidates a call that passed undefined for an optional argument', async () => {
+    const reports = await start();
+    await reports.search('a', 2, undefined);
+    await (reports.forget as any)('a', 2);
+    await reports.search('a', 2, undefined);
+    expect(reports.runs).toBe(2);
+  });
+
   it('invalidates from a process that never read, also when the method throws', async () => {
     const prefix = newPrefix();
     const [reader, writer] = [await start(prefix), await start(prefix)];

@@ -20,9 +20,21 @@ export class Member {
   @Column('int', { default: 0 })
   score!: number;
 
-  @ManyToOne(() => Team, { onDelete: 'CASCADE', eager: true })
+  @ManyToOne(() => Team, { onDelete: 'CASCADE', onUpdate: 'CASCADE', eager: true })
   team?: Team;
 
   @DeleteDateColumn()
   deletedAt?: Date;
+}
+
+@Entity('badge')
+export class Badge {
+  @PrimaryColumn('varchar', { length: 36 })
+  id!: string;
+
+  @Column('varchar', { default: '' })
+  name!: string;
+
+  @ManyToOne(() => Team)
+  team?: Team;
 }

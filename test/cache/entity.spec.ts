@@ -5,10 +5,10 @@ import { createApp } from '../support/app.js';
 import { faultProxy } from '../support/proxy.js';
 import { DATABASES } from '../support/servers.js';
 import { recordEvents } from '../support/wait.js';
-import { Member, Team } from './entities.js';
+import { Badge, Member, Team } from './entities.js';
 import { filterBuilds } from './source.js';
 
-describe.each(DATABASES)('a cache tied to an entity on $name', ({ newDatabase }) => {
+describe.each(DATABASES)('a cache tied to an entity on $name', ({ dialect, newDatabase }) => {
   async function setUp(options = {}, appOptions = {}) {
     const app = await createApp({
       database: await newDatabase(),
@@ -66,7 +66,8 @@ describe.each(DATABASES)('a cache tied to an entity on $name', ({ newDatabase })
         members.createQueryBuilder().update().set({ score: 4 }).where({ id: 1 }).orWhere({ id: 2 }).execute(),
       () => members.upsert({ id: 2, score: 5 }, ['id']),
       () => dataSource.query("UPDATE member SET name = 'WHERE id = 1 AND '"),
-      () => teams.delete('Red'),
+      () => teams.update('Red', { code: 'Green' }),
+      () => teams.delete('Green'),
       () => members.clear(),
     ];
     for (const write of writes) await reloadedAfter(write);
@@ -121,6 +122,37 @@ describe.each(DATABASES)('a cache tied to an entity on $name', ({ newDatabase })
     expect(load).not.toHaveBeenCalledWith('Blue');
   });
 
+  async function badgeSetUp() {
+    const { dataSource, caches } = await setUp({}, { typeorm: { entities: [Member, Team, Badge] } });
+    const badges = dataSource.getRepository(Badge);
+    const load = (id: string) => badges.findOneBy({ id });
+    return { dataSource, badges, define: () => caches.define('badge', { entity: Badge, load, ttl: '10m' }) };
+  }
+
+  if (dialect === 'postgres') {
+    it('sees a TRUNCATE that cascades over a key with no ON DELETE', async () => {
+      const { dataSource, badges, define } = await badgeSetUp();
+      const cache = define();
+      await badges.insert({ id: 'a' });
+      await cache.get('a');
+      await dataSource.query('TRUNCATE team CASCADE');
+      expect(await cache.get('a')).toBeNull();
+    });
+  } else {
+    it('follows a generated UUID that a text column holds in capitals', async () => {
+      const { dataSource, badges, define } = await badgeSetUp();
+      dataSource.getMetadata(Badge).primaryColumns[0]!.generationStrategy = 'uuid';
+      const [cache, id] = [define(), 'ABCDEF01-0000-4000-8000-000000000000'];
+      await cache.get(id);
+      await badges.insert({ id });
+      expect(await cache.get(id)).toMatchObject({ id });
+      for (const name of [id, id.toLowerCase()]) {
+        await badges.update(name, { name });
+        expect(await cache.get(id)).toMatchObject({ name });
+      }
+    });
+  }
+
   it('refuses a write that Redis cannot be told of, before it reaches SQL', async () => {
     const [proxy, deferred] = [
       await faultProxy(process.env.REDIS_URL!),
@@ -147,6 +179,12 @@ it.each([
   ['UPDATE u JOIN t ON t.a = u.a SET t.a = 1 WHERE id = 1', undefined],
   ['DELETE FROM t WHERE id = 1 AND a = 1 OR a = 2', undefined],
   ['DELETE FROM u WHERE id = 1; DELETE FROM t', undefined],
+  ['SET x = 1; -- why\n UPDATE t SET a = 1', undefined],
+  ['WITH gone AS ( /* why */ DELETE FROM t) SELECT 1', undefined],
+  ['# why\nDELETE FROM t WHERE a = 1', undefined],
+  ['DO $$ BEGIN UPDATE t SET a = 1; END $$', undefined],
+  ["COPY t (a) FROM '/rows.csv'", undefined],
+  ['UPDATE t SET ?? = ? WHERE id = ? AND a = ?', undefined],
   ['WITH gone AS (DELETE FROM t WHERE id = 1) SELECT 1', undefined],
 ])('takes no more from a statement than it says: %s', (statement, values) => {
   const write = WriteStatement.from(statement, ['a', 'b', 'c', 'd'])!;

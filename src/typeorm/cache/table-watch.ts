@@ -33,8 +33,8 @@ interface Announced {
 /** Works out which of one entity's rows each write touches. */
 export class TableWatch implements EntitySubscriberInterface {
   private readonly column: EntityMetadata['columns'][number];
-  private readonly keyType: 'integer' | 'uuid' | 'exact text' | 'loose';
-  private readonly parents: string[];
+  private readonly keyType: 'integer' | 'uuid' | 'uuid text' | 'exact text' | 'loose';
+  private readonly cascades: Record<'onDelete' | 'onUpdate' | 'onTruncate', ForeignKey[]>;
   private readonly announced = new WeakMap<QueryRunner, Announced>();
 
   constructor(
@@ -46,9 +46,14 @@ export class TableWatch implements EntitySubscriberInterface {
     const type = dataSource.driver.normalizeType(column);
     const isExact = dialectOf(dataSource) === 'postgres' && /varying|text/.test(type) && type !== 'citext';
     if (/^(?:tiny|small|medium|big)?int/.test(type) && type !== 'interval') this.keyType = 'integer';
-    else if (type === 'uuid' || column.generationStrategy === 'uuid') this.keyType = 'uuid';
+    else if (type === 'uuid') this.keyType = 'uuid';
+    else if (column.generationStrategy === 'uuid') this.keyType = 'uuid text';
     else this.keyType = isExact && !column.collation ? 'exact text' : 'loose';
-    this.parents = cascadingParents(metadata);
+    this.cascades = {
+      onDelete: keysReaching(metadata, (key) => spreads(key.onDelete)),
+      onUpdate: keysReaching(metadata, (key) => spreads(key.onUpdate)),
+      onTruncate: keysReaching(metadata, () => true),
+    };
   }
 
   idOf(row: unknown): Id | undefined {
@@ -56,14 +61,12 @@ export class TableWatch implements EntitySubscriberInterface {
   }
 
   async beforeStatement(runner: QueryRunner, write: WriteStatement, transaction: Transaction): Promise<void> {
-    const mayDelete = write.verb === 'delete' || write.verb === undefined;
-    if (mayDelete && this.parents.some((table) => write.mayWrite(table)))
-      return this.listener('unknown', transaction);
+    if (this.mayCascade(write)) return this.listener('unknown', transaction);
     if (!write.mayWrite(this.metadata.tableName)) return;
     const announced = this.announced.get(runner);
     if (write.isPlainInsert && announced?.inserts.size) return;
 
-    const ids = write.valuesOf(this.column.databaseName)?.map((value) => this.idFor(value, announced));
+    const ids = write.valuesOf(this.column.databaseName)?.flatMap((value) => this.idsFor(value, announced));
     return this.listener(ids?.every((id) => id !== undefined) ? ids : 'unknown', transaction);
   }
 
@@ -80,8 +83,8 @@ export class TableWatch implements EntitySubscriberInterface {
     if (!announced) return;
     announced.inserts.delete(event.entity);
     const given = this.idOf(event.entity);
-    const id = given === undefined ? given : this.asStored(given);
-    await this.listener(id === undefined ? 'unknown' : [id], findTransaction(event.queryRunner));
+    const ids = given === undefined ? given : this.asStored(given);
+    await this.listener(ids ?? 'unknown', findTransaction(event.queryRunner));
   }
 
   readonly beforeUpdate = (event: RowEvent): void => {
@@ -92,22 +95,36 @@ export class TableWatch implements EntitySubscriberInterface {
   readonly beforeSoftRemove = this.beforeUpdate;
   readonly beforeRecover = this.beforeUpdate;
 
-  /** The id of the one row that a statement's value can match, if that is certain. */
-  private idFor(value: unknown, announced?: Announced): Id | undefined {
+  private mayCascade(write: WriteStatement): boolean {
+    const { onDelete, onUpdate, onTruncate } = this.cascades;
+    const isWritten = (key: ForeignKey): boolean => write.mayWrite(key.referencedEntityMetadata.tableName);
+    const isMoved = (key: ForeignKey): boolean =>
+      isWritten(key) && key.referencedColumnNames.some((column) => write.mayAssign(column));
+    if (write.isTruncate && onTruncate.some(isWritten)) return true;
+    const mayDelete = write.verb === 'delete' || write.verb === undefined;
+    return (mayDelete && onDelete.some(isWritten)) || onUpdate.some(isMoved);
+  }
+
+  /** How the one row that a statement's value can match may spell its id, if that is certain. */
+  private idsFor(value: unknown, announced?: Announced): Id[] | undefined {
     const { column, dataSource } = this;
     const given = asId(value);
     const isTransformed = given !== undefined && column.transformer;
     const id = isTransformed ? asId(dataSource.driver.prepareHydratedValue(given, column)) : given;
-    if (id === undefined || announced?.ids.has(String(id))) return id;
+    if (id === undefined) return undefined;
+    if (announced?.ids.has(String(id))) return [id];
     return this.keyType === 'loose' ? undefined : this.asStored(id);
   }
 
   /** SQL finds row 7 by '07' too, and the cache knows it only as '7'. */
-  private asStored(id: Id): Id | undefined {
-    if (this.column.transformer) return id;
-    if (this.keyType === 'integer') return INTEGER.test(String(id)) ? id : undefined;
-    if (this.keyType === 'uuid') return UUID.test(String(id)) ? String(id).toLowerCase() : undefined;
-    return id;
+  private asStored(id: Id): Id[] | undefined {
+    const text = String(id);
+    if (this.column.transformer || this.keyType === 'exact text' || this.keyType === 'loose') return [id];
+    if (this.keyType === 'integer') return INTEGER.test(text) ? [id] : undefined;
+    if (!UUID.test(text)) return undefined;
+    // A text column keeps the case that it was given, and may match any.
+    const others = this.keyType === 'uuid text' ? [text, text.toUpperCase()] : [];
+    return [...new Set([text.toLowerCase(), ...others])];
   }
 
   /** Undefined for an event of another table. */
@@ -119,16 +136,15 @@ export class TableWatch implements EntitySubscriberInterface {
   }
 }
 
-/** The tables from which a delete can reach the entity's rows, by foreign keys. */
-function cascadingParents(entity: EntityMetadata): string[] {
-  const reached = new Set([entity]);
-  const parents = new Set<string>();
-  for (const { foreignKeys } of reached) {
-    for (const { onDelete, referencedEntityMetadata } of foreignKeys) {
-      if (onDelete !== 'CASCADE' && onDelete !== 'SET NULL' && onDelete !== 'DEFAULT') continue;
-      reached.add(referencedEntityMetadata);
-      parents.add(referencedEntityMetadata.tableName);
-    }
+type ForeignKey = EntityMetadata['foreignKeys'][number];
+
+const spreads = (action?: string): boolean => /^(?:CASCADE|SET NULL|(?:SET )?DEFAULT)$/i.test(action ?? '');
+
+/** The foreign keys along which a write to another table can reach the entity's rows. */
+function keysReaching(entity: EntityMetadata, follows: (key: ForeignKey) => boolean): ForeignKey[] {
+  const keys = new Set(entity.foreignKeys.filter(follows));
+  for (const { referencedEntityMetadata } of keys) {
+    for (const key of referencedEntityMetadata.foreignKeys.filter(follows)) keys.add(key);
   }
-  return [...parents];
+  return [...keys];
 }

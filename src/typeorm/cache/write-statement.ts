@@ -3,14 +3,16 @@
 const NAME = String.raw`(?:"[^"]+"|\x60[^\x60]+\x60|\w+)`;
 const VALUE = String.raw`(?:\$\d+|-?\d+)`;
 
-const LEADING_COMMENTS = /^(?:\s|\/\*[^]*?\*\/|--.*)+/;
-const WRITES = /(?:^|[;()])\s*(?:INSERT|UPDATE|DELETE|REPLACE|MERGE|TRUNCATE|LOAD\s+DATA)\s+[^\s(]/i;
+const LEADING_COMMENTS = /^(?:\s|\/\*[^]*?\*\/|--.*|#.*)+/;
+// A write starts the text, or follows a semicolon, a bracket, a comment or a word that opens a block.
+const WRITES =
+  /(?:^|[;()\n]|\*\/|\b(?:BEGIN|THEN|ELSE|LOOP|ANALYZE)\b)[^\S\n]*(?:(?:INSERT|UPDATE|DELETE|REPLACE|MERGE|TRUNCATE|LOAD\s+DATA)\s+[^\s(]|COPY\s+[^\s(]+\s*(?:\([^)]*\)\s*)?FROM\b)/i;
 const ONE_TABLE = new RegExp(
   String.raw`^(INSERT|UPDATE|DELETE)\s+(?:IGNORE\s+)?(?:INTO\s+|FROM\s+)?(?:${NAME}\.)*(${NAME})\s*(?:\(|(?:SET|WHERE|VALUES|DEFAULT|RETURNING)\b|$)`,
   'i',
 );
 // With any of these, a condition on the key may not be what it seems.
-const INTRICATE = /['#]|--|\/\*|\$\D|\|\||\)\s*(?:[=<>!]|IS\b|NOT\b|IN\b)|\b(?:SELECT|OR|XOR|USING)\b/i;
+const INTRICATE = /['#]|--|\/\*|\$\D|\?\?|\|\||\)\s*(?:[=<>!]|IS\b|NOT\b|IN\b)|\b(?:SELECT|OR|XOR|USING)\b/i;
 const UNUSUAL_INSERT = /^INSERT\s+IGNORE\b|\bON\s+(?:CONFLICT|DUPLICATE)\b|\bSELECT\b/i;
 const COMPARISON = new RegExp(
   String.raw`^\s+\(*(${NAME})\s*(?:=\s*(${VALUE})|\sIN\s*\((${VALUE}(?:,\s*${VALUE})*)\))\)*\s*(?:AND\b|RETURNING\b|$)`,
@@ -49,6 +51,18 @@ export class WriteStatement {
 
   mayWrite(table: string): boolean {
     return this.table ? this.table === bare(table) : this.text.toLowerCase().includes(bare(table));
+  }
+
+  get isTruncate(): boolean {
+    return !this.verb && /\bTRUNCATE\b/i.test(this.text);
+  }
+
+  /** Whether it may give `column` a new value in rows that exist. */
+  mayAssign(column: string): boolean {
+    if (this.verb === 'delete' || this.isPlainInsert) return false;
+    const isSimple = this.verb === 'update' && !INTRICATE.test(this.text);
+    const assignments = isSimple ? this.text.split(/\bWHERE\b/i)[0]! : this.text;
+    return assignments.toLowerCase().includes(bare(column));
   }
 
   /** The values that `column` has, before and after, in the rows that an update or a delete can touch. */
