@@ -6,6 +6,7 @@ import { Claim, FORGOTTEN } from './claim.js';
 import type { LockRequest } from './lock-request.js';
 import type { Answer, LockScripts } from './lock-scripts.js';
 import { LockNotReplicatedError } from './lock.errors.js';
+import { OpenClaims } from './open-claims.js';
 import { Watchdog } from './watchdog.js';
 
 // A waiter keeps its place for three times as long (acquire.lua).
@@ -15,7 +16,9 @@ const SHUT_DOWN = 'the app has shut down';
 
 /** Everything that this process holds or waits for in Redis. */
 export class Claims {
-  private readonly open = new Map<number, Claim>();
+  private readonly open = new OpenClaims();
+  /** The claims that were not granted at once, by number. */
+  private readonly queued = new Map<number, Claim>();
   private readonly watchdog = new Watchdog(this.open, this);
   private readonly idStart: string;
   private made = 0;
@@ -30,7 +33,7 @@ export class Claims {
   }
 
   get isIdle(): boolean {
-    return [...this.open.values()].every(({ state }) => state === 'lost' || state === 'stranded');
+    return this.open.list().every(({ state }) => state === 'lost' || state === 'stranded');
   }
 
   /**
@@ -46,7 +49,7 @@ export class Claims {
     if (this.closed) return Promise.reject(new RedisUnavailableError(SHUT_DOWN));
     const number = ++this.made;
     const claim = new Claim(number, this.idStart + String(number), key, laneOf(key), request.terms, waits);
-    this.open.set(number, claim);
+    this.open.add(claim);
     const askedAt = performance.now();
     return this.scripts.acquire(claim).then(
       (answer) => {
@@ -90,7 +93,7 @@ export class Claims {
     claim.state = 'ending';
     return this.scripts.release(claim).then(
       (held) => {
-        this.open.delete(claim.number);
+        this.open.delete(claim);
         if (believedHeld && !held) claim.lose(FORGOTTEN);
       },
       (error: unknown) => {
@@ -98,7 +101,7 @@ export class Claims {
           claim.state = 'stranded';
           this.watchdog.retrySoon();
         } else {
-          this.open.delete(claim.number);
+          this.open.delete(claim);
           if (!isOutage(error)) backgroundFailed({ task: 'Releasing a lock', error });
         }
       },
@@ -109,7 +112,7 @@ export class Claims {
   async close(): Promise<void> {
     this.closed = true;
     this.watchdog.stop();
-    const endings = [...this.open.values()].map((claim) => {
+    const endings = this.open.list().map((claim) => {
       if (claim.state === 'held') claim.lose(SHUT_DOWN);
       // Its request may be on its way still, behind this release.
       if (claim.state === 'asking') claim.unsure = !claim.wake;
@@ -126,6 +129,7 @@ export class Claims {
     firstAnswer: () => Answer | Promise<Answer>,
   ): Promise<Claim | null> {
     let answer: Answer | undefined;
+    this.queued.set(claim.number, claim);
     try {
       answer = await firstAnswer();
       if (typeof answer === 'number') this.grant(claim, answer, askedAt);
@@ -137,6 +141,8 @@ export class Claims {
     } catch (error) {
       await this.withdraw(claim, answer);
       throw error;
+    } finally {
+      this.queued.delete(claim.number);
     }
     await this.withdraw(claim, answer);
     return null;
@@ -180,7 +186,7 @@ export class Claims {
 
   private async withdraw(claim: Claim, firstAnswer: Answer | undefined): Promise<void> {
     if (claim.unsure || (firstAnswer !== undefined && firstAnswer !== 'busy')) await this.end(claim);
-    else this.open.delete(claim.number);
+    else this.open.delete(claim);
   }
 
   /** An app whose locks are never contended needs no pub/sub connection. */
@@ -190,14 +196,15 @@ export class Claims {
     this.redis.listen(this.scripts.channel, {
       onMessage: (message) => {
         const [number, token = 0] = message.split(' ').map(Number);
-        const claim = this.open.get(number!);
+        // The message may overtake the answer that tells a claim that it has to wait.
+        const claim = this.queued.get(number!) ?? this.open.list().find((each) => each.number === number);
         if (claim?.state !== 'asking') return;
         claim.offer = token;
         claim.wake?.();
       },
       onStatus: (live) => {
         this.inbox = live ? 'live' : 'deaf';
-        for (const claim of this.open.values()) claim.wake?.();
+        for (const claim of this.queued.values()) claim.wake?.();
       },
     });
   }

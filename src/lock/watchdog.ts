@@ -1,6 +1,7 @@
 import { outsideCaller } from '../core/outside-caller.js';
 import type { Claim } from './claim.js';
 import { lockHeldLong } from './lock.events.js';
+import type { OpenClaims } from './open-claims.js';
 
 const RETRY_MS = 250;
 
@@ -16,7 +17,7 @@ export class Watchdog {
   private dueAt = Infinity;
 
   constructor(
-    private readonly claims: ReadonlyMap<number, Claim>,
+    private readonly claims: OpenClaims,
     private readonly upkeep: Upkeep,
   ) {}
 
@@ -44,7 +45,7 @@ export class Watchdog {
   private readonly tick = (): void => {
     this.dueAt = Infinity;
     const now = performance.now();
-    for (const claim of this.claims.values()) {
+    for (const claim of this.claims.list()) {
       if (claim.state === 'stranded') void this.upkeep.end(claim);
       else if (claim.state === 'held' && !claim.check()) this.tend(claim, now);
     }

@@ -30,11 +30,15 @@ describe('leases', () => {
     const { claims, scripts } = app.get(locks.constructor);
     const [renew, released] = [scripts.renew.bind(scripts), gate()];
     scripts.renew = (...args) => released.opened.then(() => renew(...args));
-    const renewal = claims.renew([...claims.open.values()][0]);
+    const renewal = claims.renew(claims.open.list()[0]);
     await owner.release();
     released.open();
     await renewal;
-    expect([losses, await redisClient().exists(redisKey('k')), claims.open.size]).toEqual([[], 0, 0]);
+    expect([losses, await redisClient().exists(redisKey('k')), claims.open.list().length]).toEqual([
+      [],
+      0,
+      0,
+    ]);
   });
 
   it('aborts the signal of a fixed lease, and does not call the work a success', async () => {

@@ -14,16 +14,16 @@ local PLACE_MS = 3000
 local MAX_WAITERS = 10000
 
 local channels, process = batch.arg(), batch.arg()
-local call, pack = redis.call, cmsgpack.pack
-local termsText, leaseText, lease, permits, waits, now, entryStart
+local call, nextKey, nextArg = redis.call, batch.key, batch.arg
+local termsText, lease, permits, waits, now, token, loneTail, loneUntil
 
 local function readTerms(text)
-  local permitsText, patience
-  leaseText, permitsText, patience = string.match(text, '^(%d+) (%d+) (%a+)$')
+  local leaseText, permitsText, patience = string.match(text, '^(%d+) (%d+) (%a+)$')
   termsText, lease, permits, waits = text, leaseText + 0, permitsText + 0, patience == 'wait'
   now = clock.millis()
-  -- All of a lone holder's entry but its token. Packing it for each lock would cost as much as writing it.
-  entryStart = pack('held', permits, now + lease, now, process)
+  -- Tokens are compared only within a key, so the free keys of a batch share one.
+  token = fence.next()
+  loneTail, loneUntil = ledger.loneTail(permits, now, token, process), batch.digits(now + lease)
 end
 
 local function contend(lock, id)
@@ -54,15 +54,12 @@ local function contend(lock, id)
 end
 
 return batch.each(function()
-  local key, id, terms = batch.key(), batch.arg(), batch.arg()
+  local key, id, terms = nextKey(), nextArg(), nextArg()
   if terms ~= termsText then
     readTerms(terms)
   end
 
-  if call('EXISTS', key) == 0 then
-    local token = fence.next()
-    call('HSET', key, id, entryStart .. pack(token))
-    call('PEXPIRE', key, leaseText)
+  if call('SET', key, id .. loneTail, 'NX', 'PXAT', loneUntil) then
     return token
   end
 

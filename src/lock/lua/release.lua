@@ -11,15 +11,18 @@ local queue = require('lock.queue')
 local VOID_MS = 60000
 
 local channels, voids = batch.arg(), batch.arg() == 'void'
-local call = redis.call
+local nextKey, nextArg, loneHolder = batch.key, batch.arg, ledger.loneHolder
 
-return batch.each(function()
-  local key, id = batch.key(), batch.arg()
-  if not voids and call('HLEN', key) <= 1 then
-    return call('HDEL', key, id)
+-- Lone holders, the usual case, are read with one command and deleted with another.
+local lones, freed = {}, {}
+if not voids then
+  local KEYS, texts = KEYS, redis.call('MGET', unpack(KEYS))
+  for at = 1, #texts do
+    lones[KEYS[at]] = texts[at]
   end
+end
 
-  local lock = ledger.open(key)
+local function settle(lock, id)
   local entry = ledger.get(lock, id)
   local status = entry and entry.status
   if status == 'held' then
@@ -32,6 +35,27 @@ return batch.each(function()
     ledger.put(lock, { id = id, status = 'void', expires = lock.now + VOID_MS })
   end
   queue.advance(lock, channels)
-  ledger.save(lock)
   return status == 'held' and 1 or 0
-end, fence.save)
+end
+
+return batch.each(function()
+  local key, id = nextKey(), nextArg()
+  local lone = lones[key]
+  if lone then
+    if loneHolder(lone) ~= id then
+      return 0
+    end
+    freed[#freed + 1] = key
+    return 1
+  end
+
+  local lock = ledger.open(key)
+  local reply = settle(lock, id)
+  ledger.save(lock)
+  return reply
+end, function()
+  if freed[1] then
+    redis.call('DEL', unpack(freed))
+  end
+  fence.save()
+end)
