@@ -11,10 +11,8 @@ export type TransactionOutcome = 'committed' | 'rolledBack' | 'unknown';
 export interface DatabaseLockRequest {
   /** To be taken in this order. */
   readonly locks: readonly { key: string; shared: boolean }[];
-  /** Since when Redis's locks are held, by `performance.now()`. A snapshot from before then is too old. */
-  readonly heldSince: number;
-  /** Rejects if Redis's locks are lost. Call it when statements have run under those alone. */
-  verify(): Promise<unknown>;
+  /** Given when the locks were taken earlier. Call it if statements have run: it rejects if they are lost. */
+  verify?(): Promise<unknown>;
   /** Sleeps before another try. It resolves to false when the wait is over. */
   pause(ms: number): Promise<boolean>;
   /** Given when nobody awaits the result: any failure must fail the transaction, with this error if busy. */
@@ -31,12 +29,14 @@ export interface Transaction {
   /**
    * Runs once after the outermost transaction ends; its error is reported, not thrown.
    * The outcome is `rolledBack` if the savepoint that is open now rolled back.
+   * Hooks run in order, those with `first` before the others.
    */
-  afterCompletion(hook: (outcome: TransactionOutcome) => unknown): void;
+  afterCompletion(hook: (outcome: TransactionOutcome) => unknown, options?: { first?: boolean }): void;
   /** Runs as soon as a savepoint that is open now rolls back, while the transaction goes on. */
   afterSavepointRollback(hook: () => unknown): void;
   /**
    * Takes locks in the database until the transaction ends, and resolves to false if they stay busy.
+   * It rejects if the transaction already reads from a fixed snapshot.
    * The transaction's other statements wait meanwhile. Without this method, a lock refuses the `tx`.
    */
   lock?(request: DatabaseLockRequest): Promise<boolean>;

@@ -53,11 +53,11 @@ export class Claims {
     const askedAt = performance.now();
     return this.scripts.acquire(claim).then(
       (answer) => {
-        if (typeof answer !== 'number' || claim.terms.replicas > 0 || this.closed) {
-          return this.pursue(claim, request, askedAt, () => answer).then(finish);
+        if (typeof answer === 'number' && claim.terms.replicas === 0 && !this.closed) {
+          this.grant(claim, answer, askedAt);
+          if (claim.heldSince < claim.validUntil) return finish(claim);
         }
-        this.grant(claim, answer, askedAt);
-        return finish(claim);
+        return this.pursue(claim, request, askedAt, () => answer).then(finish);
       },
       (error: unknown) =>
         this.pursue(claim, request, askedAt, () => this.askAgain(claim, error)).then(finish),
@@ -99,6 +99,7 @@ export class Claims {
       (error: unknown) => {
         if (isOutage(error) && !this.closed) {
           claim.state = 'stranded';
+          this.open.add(claim);
           this.watchdog.retrySoon();
         } else {
           this.open.delete(claim);
@@ -135,6 +136,9 @@ export class Claims {
       if (typeof answer === 'number') this.grant(claim, answer, askedAt);
       else if (answer !== 'busy') await this.queue(claim, request, answer[1], askedAt);
       if (claim.state === 'held') {
+        // A pause may have outlasted the lease, and then another may hold the lock already.
+        const loss = claim.check();
+        if (loss) throw loss;
         if (claim.terms.replicas > 0) await this.replicate(claim, claim.terms.replicas);
         return claim;
       }

@@ -12,15 +12,12 @@ export class Hold {
   released = false;
 
   private children = 0;
-  private lastChildLeftAt = 0;
   private line?: Set<Sleeper>;
 
   constructor(
     private readonly claims: Claims,
     readonly claim: Claim,
     private readonly parent?: Hold,
-    /** Since when nobody else has been inside, siblings included. */
-    readonly since = claim.heldSince,
   ) {}
 
   isWithin(other: Hold): boolean {
@@ -48,7 +45,7 @@ export class Hold {
       }
       if (this.released) return null;
       this.children++;
-      return new Hold(this.claims, this.claim, this, Math.max(this.since, this.lastChildLeftAt));
+      return new Hold(this.claims, this.claim, this);
     } finally {
       line.delete(sleeper);
       this.wakeNext();
@@ -80,7 +77,6 @@ export class Hold {
     const { parent } = this;
     if (!parent) return this.claims.end(this.claim);
     parent.children--;
-    parent.lastChildLeftAt = performance.now();
     parent.wakeNext();
     return parent.settle();
   }

@@ -37,7 +37,6 @@ export class LockRequest {
       this.mainKey = idText(keys as Id, 'key');
       this.keys = [this.mainKey];
     }
-    signal?.throwIfAborted();
   }
 
   /** Sleeps for `ms` at most. Resolves to false at once if the wait is over, and rejects if it is aborted. */

@@ -48,7 +48,8 @@ export interface Lock extends AsyncDisposable {
   release(): Promise<void>;
   /**
    * Leaves the release to the end of a transaction, and backs the lock with the database's own. The
-   * transaction's next statement waits for that, and fails if it cannot be had.
+   * transaction's next statement waits for that, and fails if it cannot be had. Call it before the
+   * first statement: at REPEATABLE READ, a later call fails the transaction with `SNAPSHOT_FIXED`.
    */
   releaseAfter(tx: Tx): void;
 }

@@ -101,6 +101,7 @@ export class RedisLocks {
     try {
       const terms = options === undefined ? defaults : termsOf(options, defaults);
       const request = new LockRequest(keys, terms, options?.signal);
+      request.signal?.throwIfAborted();
       const outer = this.ownerOf(options)?.living;
       if (request.keys.length > 1 || options?.tx !== undefined || outer?.holdOf(request.mainKey)) {
         return this.takeAny(request, outer, options?.tx, forCallback).then((lock) => finish(lock, request));

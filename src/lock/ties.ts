@@ -50,10 +50,8 @@ export class Tie {
       );
     }
     this.lockInDatabase = transaction.lock.bind(transaction);
-    transaction.afterCompletion(() => {
-      this.ended = true;
-      return releaseAll(this.kept);
-    });
+    // Another hook may be slow, or want the same lock.
+    transaction.afterCompletion(() => this.end(), { first: true });
     this.guardCommit();
   }
 
@@ -66,17 +64,19 @@ export class Tie {
   }
 
   /** Keeps holds that were taken without the transaction. */
-  adopt(holds: readonly Hold[], { keys, terms }: LockRequest, tied: boolean): void {
+  adopt(holds: readonly Hold[], { keys, terms, signal }: LockRequest, tied: boolean): void {
     if (holds.every((hold) => this.kept.includes(hold))) return;
     if (holds[0]!.released)
       throw new InvalidArgumentError('releaseAfter needs a lock that is not yet released');
     if (tied) throw new InvalidArgumentError('this lock is already released by another transaction');
     this.keep(holds);
     // Having won in Redis, the caller should not be refused over a COMMIT that is only just landing.
-    const request = new LockRequest(keys, { ...terms, waitMs: terms.waitMs || WAITING.waitMs / 10 });
-    this.lockInDatabase({ ...this.backing(holds, request), orFail: () => request.busy() }).catch(
-      () => undefined,
-    );
+    const request = new LockRequest(keys, { ...terms, waitMs: terms.waitMs || WAITING.waitMs / 10 }, signal);
+    this.lockInDatabase({
+      ...this.backing(holds, request),
+      verify: () => Promise.all(holds.map(({ claim }) => this.claims.renew(claim, 0))),
+      orFail: () => request.busy(),
+    }).catch(() => undefined);
   }
 
   /** An owner whose calls nest in the transaction's holds, or in the call chain's where those are deeper. */
@@ -117,8 +117,6 @@ export class Tie {
   private backing(holds: readonly Hold[], request: LockRequest): DatabaseLockRequest {
     return {
       locks: holds.map(({ claim }) => ({ key: claim.key, shared: claim.terms.permits !== 1 })),
-      heldSince: Math.max(...holds.map(({ since }) => since)),
-      verify: () => Promise.all(holds.map(({ claim }) => this.claims.renew(claim, 0))),
       pause: (ms) => {
         request.obstacle = 'another transaction, in the database';
         return request.pause(ms);
@@ -133,6 +131,11 @@ export class Tie {
     });
     // The step goes with its savepoint, but the locks stay.
     this.transaction.afterSavepointRollback(() => this.guardCommit());
+  }
+
+  private end(): Promise<unknown> | undefined {
+    this.ended = true;
+    return releaseAll(this.kept);
   }
 
   private assertOpen(): void {

@@ -48,6 +48,8 @@ export class Watchdog {
     for (const claim of this.claims.list()) {
       if (claim.state === 'stranded') void this.upkeep.end(claim);
       else if (claim.state === 'held' && !claim.check()) this.tend(claim, now);
+      // Nobody need release a lost lock, and a fixed lease is often left to end by itself.
+      if (claim.state === 'lost') this.claims.delete(claim);
     }
   };
 

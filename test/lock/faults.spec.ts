@@ -58,6 +58,23 @@ describe('leases', () => {
     expect([lock.signal.aborted, await codeOf(lock.release())]).toEqual([true, 'LOCK_LOST']);
   });
 
+  it('does not start work under a lease that ended before the answer was read', async () => {
+    const { app, locks } = await lockApp();
+    const { scripts } = app.get(locks.constructor);
+    const acquire = scripts.acquire.bind(scripts);
+    scripts.acquire = (claim) => acquire(claim).finally(() => block(60));
+    const work = jest.fn();
+    expect(await codeOf(locks.withLock('k', work, { lease: '50ms' }))).toBe('LOCK_LOST');
+    expect(work).not.toHaveBeenCalled();
+  });
+
+  it('forgets a fixed lease that is left to end by itself', async () => {
+    const { app, locks } = await lockApp();
+    await locks.acquire('k', { lease: '500ms', watchdog: false });
+    const { claims } = app.get(locks.constructor);
+    await eventually(() => claims.open.list().length === 0);
+  });
+
   it('gives a whole lease to a waiter that waited for longer than one', async () => {
     const { locks } = await lockApp();
     const first = await locks.acquire('k');
@@ -190,6 +207,22 @@ describe('Redis', () => {
       await first.release();
       expect([await next, listeners]).toEqual([['lock/release'], 1]);
     }, 5000);
+  });
+
+  it('keeps a message that overtakes the answer to a first request', async () => {
+    const { app, locks, queued } = await lockApp();
+    const { claims, scripts } = app.get(locks.constructor);
+    const first = await locks.acquire('k');
+    await locks.tryAcquire('k', { wait: '200ms' });
+    await eventually(() => claims.inbox === 'live');
+    const [acquire, answered] = [scripts.acquire.bind(scripts), gate()];
+    scripts.acquire = (claim) => acquire(claim).finally(() => answered.opened);
+    const next = locks.withLock('k', () => 'served');
+    await queued('k', 1);
+    await first.release();
+    await eventually(() => claims.open.list()[0].offer !== undefined);
+    answered.open();
+    expect(await next).toBe('served');
   });
 
   it('serves waiters that get no messages', async () => {

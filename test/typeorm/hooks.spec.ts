@@ -66,6 +66,30 @@ describe.each(DATABASES)('transaction hooks on $name', ({ newDatabase, dialect }
     expect(log).toEqual(['undo', 'released: committed', 'inside failed: rolledBack', 'later: committed']);
   });
 
+  it('does not say committed over the failure of a statement that nobody awaited', async () => {
+    const { dataSource, log, watch, ids } = await setUp();
+    const work = dataSource.transaction(async (manager) => {
+      watch(manager);
+      await manager.insert(Note, { id: 1 });
+      void manager.queryRunner!.query('INSERT INTO note (id) VALUES (1)').catch(() => undefined);
+    });
+    await work.catch(() => undefined);
+    expect([log, await ids()]).toEqual(dialect === 'mysql' ? [['committed'], [1]] : [['rolledBack'], []]);
+  });
+
+  it('runs hooks after a COMMIT that is sent as plain SQL, and takes none once the runner is released', async () => {
+    const { dataSource, log, watch } = await setUp();
+    const runner = dataSource.createQueryRunner();
+    await runner.query('BEGIN');
+    watch(runner);
+    await runner.query('COMMIT');
+    const seen = [...log];
+    await runner.query('BEGIN');
+    await runner.release();
+    expect(seen).toEqual(['committed']);
+    expect(() => watch(runner)).toThrow('no open transaction');
+  });
+
   it('follows a manual QueryRunner through several transactions', async () => {
     const { dataSource, log, watch } = await setUp();
     const runner = dataSource.createQueryRunner();
@@ -216,4 +240,21 @@ it('runs hooks on SQLite, on a DataSource that Nest does not know', async () => 
   trackTransactions(dataSource);
   await work();
   expect(log).toEqual(['committed']);
+});
+
+it("leaves SQLite's transaction alone when another query gives back their one runner", async () => {
+  const dataSource = await new DataSource({
+    type: 'sqljs',
+    entities: [Note],
+    synchronize: true,
+  }).initialize();
+  onCleanup(() => dataSource.destroy());
+  trackTransactions(dataSource);
+  const log: unknown[] = [];
+  await dataSource.transaction(async (manager) => {
+    afterCompletion(manager, (outcome) => log.push(outcome));
+    await manager.insert(Note, { id: 1 });
+    await dataSource.query('SELECT 1');
+  });
+  expect([log, await dataSource.manager.count(Note)]).toEqual([['committed'], 1]);
 });

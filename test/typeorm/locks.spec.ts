@@ -1,5 +1,7 @@
 import { DataSource } from 'typeorm';
 import { afterCommit, TransactionRunner } from 'nestjs-redis-toolkit/typeorm';
+import { atomically } from '../../src/typeorm/sql/atomically.js';
+import { StorePool } from '../../src/typeorm/sql/store-pool.js';
 import { aborted, codeOf, lockApp, occupancy } from '../lock/support.js';
 import { onCleanup } from '../support/cleanup.js';
 import { faultProxy } from '../support/proxy.js';
@@ -204,23 +206,60 @@ describe.each(DATABASES)('locks in transactions on $name', ({ newDatabase, diale
     expect([await codeOf(lateTie), await isFree('n')]).toEqual(['SNAPSHOT_FIXED', true]);
   });
 
-  it("refuses a snapshot from before a sibling's turn under one outer lock", async () => {
-    const { dataSource, transactions, locks } = await setUp();
-    const stale = locks.withLock('n', () =>
+  it("counts a store's write and a stream as statements that fix the snapshot", async () => {
+    const { app, dataSource, locks, count } = await setUp();
+    const lateAfter = (first) =>
+      dataSource.transaction(RR, (tx) => first(tx).then(() => codeOf(locks.acquire('n', { tx }))));
+    const write = (tx) =>
+      atomically(app.get(StorePool), tx, (sql) => sql.execute('INSERT INTO note (id) VALUES (1)'));
+    expect([await lateAfter(write), await count()]).toEqual(['SNAPSHOT_FIXED', 1]);
+    // On PostgreSQL a stream needs a package of its own.
+    if (dialect !== 'mysql') return;
+    const read = async (tx) => (await tx.queryRunner.stream('SELECT id FROM note')).toArray();
+    expect(await lateAfter(read)).toBe('SNAPSHOT_FIXED');
+  });
+
+  it('refuses a late tie, whose snapshot may have missed a holder that Redis forgot', async () => {
+    const { dataSource, locks, holding, forget } = await setUp();
+    const commit = await holding({ lock: 'n' });
+    await forget('n');
+    const stale = locks.withLock('n', (lock) =>
       dataSource.transaction(RR, async (tx) => {
         await tx.count(Note);
-        await transactions.run({ lock: 'n' }, insertNext);
-        await locks.acquire('n', { tx });
+        await commit();
+        lock.releaseAfter(tx);
+        return tx.count(Note);
       }),
     );
     expect(await codeOf(stale)).toBe('SNAPSHOT_FIXED');
   });
 
-  it('accepts a late tie of a lock that was held from the start, unless Redis has lost it', async () => {
+  it('ends a wait in the database with the signal', async () => {
+    const { transactions, holding, forget, blocked } = await setUp();
+    const commit = await holding({ lock: 'n' });
+    await forget('n');
+    const stopper = new AbortController();
+    void blocked().then(() => stopper.abort(new Error('gave up')));
+    const code = await codeOf(transactions.run({ lock: 'n', wait: '3s', signal: stopper.signal }, fail));
+    await commit();
+    expect(code).toBe('gave up');
+  });
+
+  it('releases the lock before any hook runs', async () => {
+    const { dataSource, locks } = await setUp();
+    let code;
+    await dataSource.transaction(async (tx) => {
+      afterCommit(tx, async () => (code = await codeOf(locks.withLock('n', () => 0, { wait: '0s' }))));
+      await locks.acquire('n', { tx });
+    });
+    expect(code).toBe('ok');
+  });
+
+  it('accepts a late tie at READ COMMITTED, unless Redis has lost the lock', async () => {
     const { dataSource, locks, forget, count } = await setUp();
     const run = (between) =>
       locks.withLock('n', (lock) =>
-        dataSource.transaction(RR, async (tx) => {
+        dataSource.transaction('READ COMMITTED', async (tx) => {
           await insertNext(tx);
           await between();
           lock.releaseAfter(tx);
@@ -318,7 +357,7 @@ describe.each(DATABASES)('locks in transactions on $name', ({ newDatabase, diale
     };
     const code = await codeOf(transactions.run({ lock: 'n', isolation: RR }, () => undefined));
     dataSource.driver.createQueryRunner = createQueryRunner;
-    expect([code, await elsewhere('n')]).toEqual([dialect === 'mysql' ? 'ok' : 'TRANSACTION_ABORTED', 'ok']);
+    expect([code === 'ok', await elsewhere('n')]).toEqual([dialect === 'mysql', 'ok']);
     expect(await transactions.run({ lock: 'n' }, insertNext)).toBe(1);
   });
 

@@ -1,6 +1,7 @@
 import { UsageError } from '../../core/errors.js';
 import { quote } from '../../core/quote.js';
 import { NotInTransactionError, type DatabaseLockRequest } from '../../core/transaction.js';
+import { LockLostError } from '../../lock/index.js';
 import { requireDialect, type Dialect } from '../sql/dialect.js';
 import type { TrackedTransaction } from '../transaction/tracked-transaction.js';
 import { countSteps, mysqlLock, postgresLock, type AdvisoryLock } from './advisory.js';
@@ -13,7 +14,7 @@ export class SnapshotFixedError extends UsageError<'SNAPSHOT_FIXED'> {
     super(
       'SNAPSHOT_FIXED',
       `The lock ${quote(key)} comes too late: this transaction has run a statement, so it reads from a ` +
-        'snapshot that may predate the last holder. Take the lock first, with transactions.run({ lock }) or ' +
+        'snapshot that may predate the last holder. Tie the lock to it first, with transactions.run({ lock }) or ' +
         "as the transaction's first step, or use READ COMMITTED.",
     );
   }
@@ -35,9 +36,9 @@ export class Backstop {
   async take(request: DatabaseLockRequest): Promise<boolean> {
     const wanted = request.locks.filter(({ key }) => !this.held.has(key));
     if (wanted.length === 0) return true;
-    const { firstStatementAt } = this.transaction.history;
-    const lockedFirst = request.heldSince < firstStatementAt;
-    if (!lockedFirst && (await this.keepsSnapshot())) throw new SnapshotFixedError(wanted[0]!.key);
+    // Having held Redis's lock all along is no excuse: a holder that Redis forgot may have committed since.
+    const { hasRun } = this.transaction.history;
+    if (hasRun && (await this.keepsSnapshot())) throw new SnapshotFixedError(wanted[0]!.key);
 
     const locks = wanted.map(({ key, shared }) => this.lockOf(key, shared));
     let taken = false;
@@ -50,10 +51,10 @@ export class Backstop {
     wanted.forEach(({ key }, at) => this.held.set(key, locks[at]!));
 
     if (this.dialect === 'postgres') {
-      this.outliveSavepoints(locks);
-      if (firstStatementAt === Infinity && (await this.keepsSnapshot())) await this.restart();
+      this.outliveSavepoints(locks, wanted[0]!.key);
+      if (!hasRun && (await this.keepsSnapshot())) await this.restart();
     }
-    if (lockedFirst && firstStatementAt !== Infinity) await request.verify();
+    if (hasRun) await request.verify?.();
     return true;
   }
 
@@ -117,7 +118,7 @@ export class Backstop {
       ...this.transaction.history.preamble,
     ];
     try {
-      await this.transaction.session.query(statements.join('\n;'));
+      await this.transaction.session.unnoted(statements.join('\n;'));
     } catch (error) {
       await this.transaction.session.discard();
       throw error;
@@ -125,14 +126,14 @@ export class Backstop {
   }
 
   /** PostgreSQL frees the locks that were taken in a savepoint when it rolls back. */
-  private outliveSavepoints(locks: AdvisoryLock[]): void {
+  private outliveSavepoints(locks: AdvisoryLock[], key: string): void {
     this.transaction.afterSavepointRollback(() =>
       this.transaction.interpose(async () => {
         const steps = locks.flatMap((lock) => lock.steps);
         if ((await this.attempt(steps)) < steps.length) {
-          throw new Error('another transaction took its lock when a savepoint rolled back');
+          throw new LockLostError(key, 'another transaction took it when a savepoint rolled back');
         }
-        this.outliveSavepoints(locks);
+        this.outliveSavepoints(locks, key);
       }, true),
     );
   }
@@ -141,10 +142,10 @@ export class Backstop {
   private async giveBack(locks: AdvisoryLock[]): Promise<void> {
     if (this.dialect === 'postgres' || locks.length === 0) return;
     const { session } = this.transaction;
-    await session.query(`DO ${locks.map(({ unpin }) => unpin).join(', ')}`).catch(() => session.discard());
+    await session.unnoted(`DO ${locks.map(({ unpin }) => unpin).join(', ')}`).catch(() => session.discard());
   }
 
   private rows<Row>(statement: string): Promise<Row[]> {
-    return this.transaction.session.query(statement) as Promise<Row[]>;
+    return this.transaction.session.unnoted(statement) as Promise<Row[]>;
   }
 }

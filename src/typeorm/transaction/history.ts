@@ -11,8 +11,8 @@ export function isolationIn(statement: string): string | undefined {
 
 /** What a transaction has run, as far as its snapshot depends on it. */
 export class History {
-  /** When it sent its first statement that may have fixed a snapshot, by `performance.now()`. */
-  firstStatementAt = Infinity;
+  /** It has sent a statement that may have written, or fixed a snapshot. */
+  hasRun: boolean;
   /** The `SET TRANSACTION` statements before that. */
   readonly characteristics: string[] = [];
   /** The other settings and the savepoints before that. Running them again rebuilds the transaction. */
@@ -24,13 +24,13 @@ export class History {
     public isolation?: string,
   ) {
     this.isolation = isolationIn(begin) ?? isolation;
-    if (/CONSISTENT\s+SNAPSHOT/i.test(begin)) this.firstStatementAt = performance.now();
+    this.hasRun = /CONSISTENT\s+SNAPSHOT/i.test(begin);
   }
 
   note(statement: string, control: Control): void {
-    if (this.firstStatementAt !== Infinity) return;
+    if (this.hasRun) return;
     if (control.kind === 'other' && !SETTING.test(statement)) {
-      this.firstStatementAt = performance.now();
+      this.hasRun = true;
     } else if (CHARACTERISTIC.test(statement)) {
       this.characteristics.push(statement);
       this.isolation = isolationIn(statement) ?? this.isolation;

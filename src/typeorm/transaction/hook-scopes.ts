@@ -3,6 +3,12 @@ import type { TransactionOutcome } from '../../core/transaction.js';
 
 export type Task = () => unknown;
 
+interface Completion {
+  readonly hook: (outcome: TransactionOutcome) => unknown;
+  readonly first?: boolean;
+  undone: boolean;
+}
+
 /** Runs hooks in order. One that throws is reported and stops nothing. */
 export async function runHooks(hooks: Task[]): Promise<void> {
   for (const hook of hooks) {
@@ -18,7 +24,7 @@ export async function runHooks(hooks: Task[]): Promise<void> {
 export class HookScopes {
   readonly steps: Task[] = [];
   readonly undos: Task[] = [];
-  readonly completions: { hook: (outcome: TransactionOutcome) => unknown; undone: boolean }[] = [];
+  readonly completions: Completion[] = [];
 
   // A savepoint owns the hooks that were added after it.
   private readonly savepoints: { name: string; steps: number; undos: number; completions: number }[] = [];
@@ -51,7 +57,12 @@ export class HookScopes {
 
   /** Returns the hooks to run now that the transaction has ended. */
   complete(outcome: TransactionOutcome): Task[] {
-    return this.completions.map(
+    const { completions } = this;
+    const ordered = [
+      ...completions.filter(({ first }) => first),
+      ...completions.filter(({ first }) => !first),
+    ];
+    return ordered.map(
       ({ hook, undone }) =>
         () =>
           hook(undone ? 'rolledBack' : outcome),

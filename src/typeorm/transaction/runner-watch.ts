@@ -6,7 +6,7 @@ import { wasRefused } from '../sql/failure.js';
 import { History, isolationIn } from './history.js';
 import { runHooks, type Task } from './hook-scopes.js';
 import { controlOf, type Control } from './statement.js';
-import { TrackedTransaction, TransactionAbortedError } from './tracked-transaction.js';
+import { TrackedTransaction, TransactionAbortedError, type Session } from './tracked-transaction.js';
 
 const MYSQL_IN_TRANSACTION = 1;
 
@@ -20,31 +20,38 @@ export class RunnerWatch {
   current?: TrackedTransaction;
   /** The runner is released as soon as its transaction ends, so hooks wait until its connection is free. */
   borrowed = false;
+  /** SQLite hands this one runner to everybody, so a release says nothing about its transaction. */
+  shared = false;
 
   private due: Task[] = [];
   /** MySQL sets a transaction's level before it begins. */
   private nextIsolation?: string;
   private cleaning?: Promise<void>;
-  private readonly raw: (statement: string) => Promise<unknown>;
+  private readonly raw: Session['query'];
 
   constructor(
     private readonly dataSource: DataSource,
     private readonly runner: QueryRunner,
   ) {
-    const query = runner.query.bind(runner) as (...args: unknown[]) => Promise<unknown>;
-    this.raw = query;
-    runner.query = ((statement: string, ...rest: unknown[]) =>
-      this.onStatement(statement, () => query(statement, ...rest))) as QueryRunner['query'];
+    const senders = runner as unknown as Record<'query' | 'stream', Session['query']>;
+    this.raw = senders.query.bind(runner);
+    for (const method of ['query', 'stream'] as const) {
+      const send = senders[method].bind(runner);
+      senders[method] = (statement, ...rest) => this.onStatement(statement, () => send(statement, ...rest));
+    }
 
     // Hooks run after these return, when TypeORM too knows that the transaction is over.
     for (const method of ['commitTransaction', 'rollbackTransaction'] as const) {
       const end = runner[method].bind(runner);
-      runner[method] = () => end().finally(() => (this.borrowed ? undefined : this.runDueHooks()));
+      runner[method] = () => end().finally(() => this.afterEnd());
     }
 
     const release = runner.release.bind(runner);
     runner.release = async () => {
-      if (this.current?.isUsed) await this.abandon(this.current);
+      if (this.current && !this.shared) {
+        if (this.current.isUsed) await this.abandon(this.current);
+        this.current = undefined;
+      }
       if (this.cleaning) await this.cleaning;
       await release().finally(() => this.runDueHooks());
     };
@@ -61,10 +68,18 @@ export class RunnerWatch {
     if (control.kind === 'rollback') transaction.ending = true;
     if (transaction.interposed)
       return transaction.interposed.then(() => this.resume(transaction, statement, send));
-    if (control.kind === 'commit') return this.commit(transaction, send);
-    if (control.kind === 'rollback') return send().finally(() => this.end('rolledBack'));
+    if (control.kind === 'commit' || control.kind === 'rollback') {
+      const ended =
+        control.kind === 'commit'
+          ? this.commit(transaction, send)
+          : send().finally(() => this.end('rolledBack'));
+      // A transaction that was begun in plain SQL has no `commitTransaction` around its end.
+      return this.runner.isTransactionActive ? ended : ended.finally(() => this.afterEnd());
+    }
     transaction.history.note(statement, control);
-    return this.inside(transaction, control, send);
+    const running = this.inside(transaction, control, send);
+    transaction.running.add(running);
+    return running.finally(() => transaction.running.delete(running));
   }
 
   private resume(transaction: TrackedTransaction, statement: string, send: Send): Promise<unknown> {
@@ -76,12 +91,19 @@ export class RunnerWatch {
 
   private async begin(statement: string, send: Send): Promise<unknown> {
     const result = await send();
-    const session = { query: this.raw, discard: () => this.discard() };
     const history = new History(
       statement,
       dialectOf(this.dataSource) === 'mysql' ? this.nextIsolation : undefined,
     );
     this.nextIsolation = undefined;
+    const session: Session = {
+      query: (...args) => {
+        history.hasRun = true;
+        return this.raw(...args);
+      },
+      unnoted: this.raw,
+      discard: () => this.discard(),
+    };
     this.current = new TrackedTransaction(this.dataSource, this.runner, session, history);
     return result;
   }
@@ -149,6 +171,8 @@ export class RunnerWatch {
 
   // PostgreSQL answers the COMMIT of an aborted transaction with success, and rolls back.
   private async assertSound(transaction: TrackedTransaction): Promise<void> {
+    // A statement that nobody awaits may yet fail.
+    while (transaction.running.size > 0) await Promise.allSettled(transaction.running);
     if (transaction.failure === undefined) return;
     const sound =
       !transaction.aborted &&
@@ -182,6 +206,10 @@ export class RunnerWatch {
     this.current = undefined;
     this.due.push(...transaction.hooks.complete(outcome));
     return (this.cleaning = transaction.backstop?.release());
+  }
+
+  private afterEnd(): Promise<void> | undefined {
+    return this.borrowed ? undefined : this.runDueHooks();
   }
 
   private runDueHooks(): Promise<void> {

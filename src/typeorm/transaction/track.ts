@@ -22,8 +22,9 @@ export function trackTransactions(dataSource: DataSource): void {
   const createQueryRunner = dataSource.createQueryRunner.bind(dataSource);
   dataSource.createQueryRunner = (mode) => {
     const runner = createQueryRunner(mode);
-    // SQLite hands out the same runner every time.
-    if (!watches.has(runner)) watches.set(runner, new RunnerWatch(dataSource, runner));
+    const watch = watches.get(runner);
+    if (watch) watch.shared = true;
+    else watches.set(runner, new RunnerWatch(dataSource, runner));
     return runner;
   };
 
@@ -40,7 +41,7 @@ export async function borrowRunner<Result>(
 ): Promise<Result> {
   const runner = dataSource.createQueryRunner();
   const watch = watches.get(runner)!;
-  // SQLite's one runner may be in the middle of a transaction, which releasing it would end.
+  // SQLite's one runner may be in the middle of a transaction, whose owner decides when hooks run.
   if (watch.current) return work(runner);
   watch.borrowed = true;
   try {

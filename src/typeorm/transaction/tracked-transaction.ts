@@ -16,9 +16,11 @@ export class TransactionAbortedError extends RedisToolkitError<'TRANSACTION_ABOR
   }
 }
 
-/** A transaction's connection, for the toolkit's own statements, which are not tracked. */
+/** A transaction's connection, for the toolkit's own statements, which wait for nothing. */
 export interface Session {
-  query(statement: string): Promise<unknown>;
+  query(statement: string, ...rest: unknown[]): Promise<unknown>;
+  /** For a statement that touches no table, so that the transaction still counts as empty. */
+  unnoted(statement: string): Promise<unknown>;
   /** Closes the connection, so that the server ends all that it holds and the pool does not reuse it. */
   discard(): Promise<void>;
 }
@@ -32,6 +34,8 @@ export class TrackedTransaction implements Transaction {
   aborted = false;
   /** COMMIT or ROLLBACK is on its way, so it is too late for a lock or a store's statement. */
   ending = false;
+  /** The app's statements that have no answer yet. */
+  readonly running = new Set<Promise<unknown>>();
   backstop?: Backstop;
   /** Work of the toolkit's that the app's statements must wait for. It never rejects. */
   interposed?: Promise<void>;
@@ -54,8 +58,8 @@ export class TrackedTransaction implements Transaction {
     this.hooks.steps.push(step);
   }
 
-  afterCompletion(hook: (outcome: TransactionOutcome) => unknown): void {
-    this.hooks.completions.push({ hook, undone: false });
+  afterCompletion(hook: (outcome: TransactionOutcome) => unknown, { first = false } = {}): void {
+    this.hooks.completions.push({ hook, first, undone: false });
   }
 
   afterSavepointRollback(hook: Task): void {
@@ -75,9 +79,9 @@ export class TrackedTransaction implements Transaction {
   interpose<Result>(work: () => Promise<Result>, vital: boolean): Promise<Result> {
     const result = (this.interposed ?? Promise.resolve()).then(work);
     const done = (error?: unknown): void => {
-      if (vital && error !== undefined) {
-        this.veto ??= error instanceof RedisToolkitError ? error : new TransactionAbortedError(error);
-      }
+      // If a statement failed, PostgreSQL has aborted the transaction.
+      if (!(error instanceof RedisToolkitError)) this.failure ??= error;
+      if (vital) this.veto ??= error as Error | undefined;
       if (this.interposed === interposed) this.interposed = undefined;
     };
     const interposed = (this.interposed = result.then(() => done(), done));
