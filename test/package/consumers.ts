@@ -53,7 +53,7 @@ export const CONSUMERS: Consumer[] = [
     module: 'commonjs',
     dependencies: {
       ...nest('10.0.0'),
-      ...sql('10.0.0', '0.3.20'),
+      ...sql('10.0.0', '0.3.19'),
       '@liaoliaots/nestjs-redis': '10.0.0',
       '@nestjs/terminus': '10.0.0',
       '@nestjs/throttler': '6.0.0',
