@@ -29,5 +29,5 @@ export class AuthGuard implements CanActivate {
 }
 
 export const CurrentUser = createParamDecorator(
-  (_: unknown, context: ExecutionContext) => context.switchToHttp().getRequest<SignedInRequest>().user,
+  (_: unknown, context) => context.switchToHttp().getRequest<SignedInRequest>().user,
 );
