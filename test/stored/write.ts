@@ -73,7 +73,7 @@ async function useEverything(handles: Handles, dataSource: DataSource) {
 async function schemaOf(dataSource: DataSource) {
   const statements: string[] = [];
   const runner = dataSource.createQueryRunner();
-  runner.query = async (statement: string) => (statements.push(statement), { records: [] });
+  runner.query = async (statement: string) => (statements.push(statement), { raw: [], records: [] });
   await new CreateRedisToolkitTables().up(runner);
   return statements.filter((statement) => statement.startsWith('CREATE'));
 }
