@@ -67,6 +67,7 @@ export async function loadTables(url: string, { schema, rows }: Fixture) {
   try {
     for (const statement of schema) await dataSource.query(statement);
     for (const [table, all] of Object.entries(rows)) {
+      if (all.length === 0) continue;
       await dataSource.createQueryBuilder().insert().into(table, Object.keys(all[0]!)).values(all).execute();
     }
   } finally {
