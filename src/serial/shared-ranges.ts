@@ -81,7 +81,7 @@ export class SharedRanges {
       mergeBy: ({ at, count }) => (count === 1 ? at.key : `${at.key}\0${count}`),
       encode({ at, count, minute }, request, merged) {
         request.keys.push(at.key);
-        request.args.push(count, merged.length, minute);
+        request.args.push(count, count * merged.length, minute);
       },
       decode: decodeTake,
     });

@@ -4,7 +4,7 @@
 -- ARGV: how long a range is kept after its last use
 -- For each entry, which stands for several callers who want the same count:
 -- KEYS: the range
--- ARGV: the count; the number of callers; the minute that their date is right for, or -1
+-- ARGV: the count; the sum of the callers' counts; the minute that their date is right for, or -1
 -- Replies:
 --   first                           all were served, from this value up
 --   'refill', first, served, epoch, last, size, age
@@ -17,11 +17,14 @@ local epoch = require('redis.epoch')
 local MINUTE_MS = 60000
 
 local ttl = batch.arg()
+local now = clock.millis()
+-- Arguments stay text where they can, because converting them is a large part of an entry's time.
+local thisMinute = batch.digits(math.floor(now / MINUTE_MS))
 
 return batch.each(function()
-  local key, count, callers, minute = batch.key(), batch.number(), batch.number(), batch.number()
-  if minute >= 0 and minute ~= math.floor(clock.millis() / MINUTE_MS) then
-    return { 'other-minute', clock.millis() }
+  local key, count, sum, minute = batch.key(), batch.arg(), batch.arg(), batch.arg()
+  if minute ~= thisMinute and minute ~= '-1' then
+    return { 'other-minute', now }
   end
 
   local range = redis.call('HMGET', key, 'epoch', 'issued', 'last', 'size', 'at')
@@ -31,21 +34,23 @@ return batch.each(function()
     redis.call('HSET', key, 'epoch', range[1], 'issued', 0, 'last', 0, 'size', 0, 'at', 0)
   end
   -- Each grant renews the expiry, so a busy range need not.
-  local age = clock.millis() - range[5]
+  local age = now - range[5]
   if age > MINUTE_MS then
     redis.call('PEXPIRE', key, ttl)
   end
 
-  local issued, last, size = range[2] + 0, range[3] + 0, range[4] + 0
+  local issued, last, size, wanted = range[2] + 0, range[3] + 0, range[4] + 0, sum + 0
   local left = last - issued
-  local served = math.min(callers, math.floor(left / count))
+  -- Only the entry that passes the halfway mark fetches ahead, so that the store sees one process and not all.
+  local passesMark = left > size / 2 and left - wanted <= size / 2
+  if wanted <= left and not passesMark then
+    redis.call('HINCRBY', key, 'issued', sum)
+    return issued + 1
+  end
+
+  local served = math.floor(math.min(wanted, left) / count)
   if served > 0 then
     redis.call('HINCRBY', key, 'issued', served * count)
-  end
-  -- Only the entry that passes the halfway mark fetches ahead, so that the store sees one process and not all.
-  local passesMark = left > size / 2 and left - served * count <= size / 2
-  if served == callers and not passesMark then
-    return issued + 1
   end
   return { 'refill', issued + 1, served, range[1], last, size, age }
 end)
