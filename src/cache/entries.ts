@@ -5,13 +5,15 @@ import type { Argument } from '../redis/script.js';
 import { LaneWriter, type CacheKeys } from './cache-keys.js';
 import type { Settings } from './cache.options.js';
 import type { HashText } from './codec.js';
-import { CLAIM, READ, SETTLE } from './lua/generated.js';
+import { CLAIM, READ, SETTLE, STAMP } from './lua/generated.js';
 
 /** A lease is renewed while its loader runs, so this is how soon another process replaces a dead one. */
 export const LEASE_MS = 3000;
 
 // A batch counts this many bytes as one more call, which keeps scripts short when values are large.
 const BYTES_PER_CALL = 8192;
+// `lua/lib/entry.lua` stores a larger entry where MGET does not see it.
+const LARGE_BYTES = 16_384;
 const COLD_AFTER = 32;
 const JITTER = 0.1;
 
@@ -52,6 +54,7 @@ type Settlement = Place & { readonly args: Argument[]; readonly weight: number }
 /** One cache's entries and leases in Redis. */
 export class Entries {
   private readonly reads: Batcher<Read, string | undefined, ReadReply | undefined>;
+  private readonly plainReads?: Batcher<Read, string | undefined, string | null | undefined>;
   private readonly claims: Batcher<ClaimCall, Claim, [Claim['status'], (string | null)?, (string | null)?]>;
   private readonly settlements: Batcher<Settlement, unknown>;
   private readonly isHash: boolean;
@@ -89,6 +92,21 @@ export class Entries {
         return this.valueIn(texts[slot]);
       },
     });
+
+    if (!isHash && !tags && staleMs === 0) {
+      this.plainReads = redis.stampedReader({
+        script: STAMP,
+        effect: 'read',
+        weigh,
+        mergeBy: ({ key }) => key,
+        preamble(request) {
+          request.keys.push(...keys.homes[0]!);
+          request.args.push(version);
+        },
+        encode: ({ key, lane }, request) => request.keys.push(keys.entries.key(lane, key)),
+        decode: (entry) => this.valueIn(entry),
+      });
+    }
 
     const claimLanes = new LaneWriter(keys, ['holds', bloom && 'filter']);
     const keepMs = Math.max(ttlMs + staleMs, nullTtlMs) + 2 * loadTimeoutMs + LEASE_MS;
@@ -138,7 +156,9 @@ export class Entries {
   read(read: Read): Promise<string | undefined> {
     // While a cache is cold, the claim that follows a miss can do the reading too.
     if (this.missesInARow >= COLD_AFTER && !read.fields) return Promise.resolve(undefined);
-    return this.reads.run(read.lane, read);
+    // A large entry that the plain way misses is still found by the claim.
+    const reads = (this.lastLength <= LARGE_BYTES && this.plainReads) || this.reads;
+    return reads.run(read.lane, read);
   }
 
   /** With `overwrite`, an entry that is there counts as missing. */

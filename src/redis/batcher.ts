@@ -45,7 +45,7 @@ export class Batcher<Call, Result, Reply = unknown> {
   private scheduled = false;
 
   constructor(
-    private readonly routes: readonly Route[],
+    private readonly routes: readonly Pick<Route, 'send'>[],
     private readonly operation: Operation<Call, Result, Reply>,
   ) {
     this.open = routes.map(() => undefined);

@@ -13,6 +13,7 @@ import { PROBE } from './lua/generated.js';
 import { infoDenied, outageBegan, outageEnded } from './redis.events.js';
 import { ReplicaWait } from './replicas.js';
 import { Route } from './route.js';
+import { StampedRoute } from './stamped-route.js';
 import { Subscriber, type Listener } from './subscriber.js';
 
 export interface RedisLayerOptions {
@@ -86,6 +87,14 @@ export class RedisLayer implements OnModuleInit {
 
   batcher<Call, Result, Reply>(operation: Operation<Call, Result, Reply>): Batcher<Call, Result, Reply> {
     return new Batcher(this.routes, operation);
+  }
+
+  /** A batcher of {@link StampedRoute}'s reads. A Cluster has none: it may redirect two commands apart. */
+  stampedReader<Call, Result>(
+    operation: Operation<Call, Result, string | null | undefined>,
+  ): Batcher<Call, Result, string | null | undefined> | undefined {
+    if (this.connection.isCluster) return undefined;
+    return new Batcher([new StampedRoute(this.routes[0]!, this.connection)], operation);
   }
 
   /** The first of the lanes whose calls can share a batch with this one's: itself on a Cluster, else lane 0. */

@@ -352,17 +352,20 @@ describe('definitions and arguments', () => {
   });
 });
 
-it('gives each id of a batch its own value, beside large, missing and damaged entries', async () => {
-  const rows = { 1: 'a', 2: 'x'.repeat(20_000), 3: '+', 4: 'é\0', 5: 'y'.repeat(20_000) };
-  const { cache, prefix, loads } = await fleet(rows, { nullTtl: '0s' });
-  const ids = [1, 2, 9, 1, 3, 2, 4, 5];
-  const expected = ids.map((id) => rows[id] ?? null);
-  await cache.getMany(ids);
-  const redis = redisClient();
-  const key = (await entryKeys(redis, prefix)).find((name) => name.endsWith(':1'))!;
-  expect(await cache.getMany(ids)).toEqual(expected);
-  await redis.append(key, '\0\nj"intruder"');
-  loads.length = 0;
-  expect(await cache.getMany(ids)).toEqual(expected);
-  expect(loads.sort()).toEqual([1, 9]);
-});
+it.each(['0s', '1m'])(
+  'gives each id its own value, beside large and damaged ones (stale: %s)',
+  async (stale) => {
+    const rows = { 1: 'a', 2: 'x'.repeat(20_000), 3: '+', 4: 'é\0', 5: 'y'.repeat(20_000) };
+    const { cache, prefix, loads } = await fleet(rows, { nullTtl: '0s', stale });
+    const ids = [1, 2, 9, 1, 3, 2, 4, 5];
+    const expected = ids.map((id) => rows[id] ?? null);
+    await cache.getMany(ids);
+    const redis = redisClient();
+    const key = (await entryKeys(redis, prefix)).find((name) => name.endsWith(':1'))!;
+    expect(await cache.getMany(ids)).toEqual(expected);
+    await redis.append(key, '\0\nj"intruder"');
+    loads.length = 0;
+    expect(await cache.getMany(ids)).toEqual(expected);
+    expect(loads.sort()).toEqual([1, 9]);
+  },
+);

@@ -29,7 +29,7 @@ class Reports {
   async reset() {}
 
   @InvalidateCache({ name: 'search', key: (text, page) => [text, page] })
-  async forget() {}
+  async forget(..._args) {}
 }
 
 const start = async (prefix = newPrefix()) =>
@@ -70,7 +70,7 @@ describe('@Cached and @InvalidateCache', () => {
   it('invalidates a call that passed undefined for an optional argument', async () => {
     const reports = await start();
     await reports.search('a', 2, undefined);
-    await (reports.forget as any)('a', 2);
+    await reports.forget('a', 2);
     await reports.search('a', 2, undefined);
     expect(reports.runs).toBe(2);
   });

@@ -75,6 +75,19 @@ describe('when Redis forgets or repeats', () => {
     expect(await cache.get(1)).toBe('new');
   });
 
+  it('still finds an entry when the reply that carries it is lost', async () => {
+    const server = await privateRedis();
+    const proxy = await faultProxy(server.url);
+    const { cache, rows, prefix } = await fleet({ 1: 'old' }, {}, { redis: proxy.url, timeout: '10s' });
+    await cache.get(1);
+    const redis = redisClient(server.url);
+    await entryKeys(redis, prefix);
+    rows.set('1', 'new');
+    const lost = proxy.loseReply(/mget/);
+    expect(await cache.get(1)).toBe('old');
+    await lost;
+  });
+
   it('repeats on a new master an invalidation that only the old one got', async () => {
     const server = await privateRedis();
     const proxy = await faultProxy(server.url);
