@@ -37,13 +37,16 @@ export class Claim implements Sleeper {
     readonly waits: boolean,
   ) {}
 
-  /** The lease began in Redis no earlier than `askedAt`. */
-  grant(token: number, askedAt: number): void {
+  /** The lease began in Redis no earlier than `askedAt`. False if it may have ended, as after a long pause. */
+  grant(token: number, askedAt: number): boolean {
+    const now = performance.now();
+    this.extend(askedAt);
+    if (now >= this.validUntil) return false;
     this.state = 'held';
     this.token = token;
-    this.heldSince = performance.now();
-    this.warnAt = this.heldSince + this.terms.warnAfterMs;
-    this.extend(askedAt);
+    this.heldSince = now;
+    this.warnAt = now + this.terms.warnAfterMs;
+    return true;
   }
 
   extend(askedAt: number): void {

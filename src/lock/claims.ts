@@ -5,13 +5,14 @@ import type { RedisLayer } from '../redis/redis-layer.js';
 import { Claim, FORGOTTEN } from './claim.js';
 import type { LockRequest } from './lock-request.js';
 import type { Answer, LockScripts } from './lock-scripts.js';
-import { LockNotReplicatedError } from './lock.errors.js';
+import { LockLostError, LockNotReplicatedError } from './lock.errors.js';
 import { OpenClaims } from './open-claims.js';
 import { Watchdog } from './watchdog.js';
 
 // A waiter keeps its place for three times as long (acquire.lua).
 const POLL_MS = 1000;
 const DEAF_POLL_MS = 50;
+const MAX_LATE_ANSWERS = 3;
 const SHUT_DOWN = 'the app has shut down';
 
 /** Everything that this process holds or waits for in Redis. */
@@ -54,8 +55,7 @@ export class Claims {
     return this.scripts.acquire(claim).then(
       (answer) => {
         if (typeof answer === 'number' && claim.terms.replicas === 0 && !this.closed) {
-          this.grant(claim, answer, askedAt);
-          if (claim.heldSince < claim.validUntil) return finish(claim);
+          if (this.grant(claim, answer, askedAt)) return finish(claim);
         }
         return this.pursue(claim, request, askedAt, () => answer).then(finish);
       },
@@ -133,12 +133,9 @@ export class Claims {
     this.queued.set(claim.number, claim);
     try {
       answer = await firstAnswer();
-      if (typeof answer === 'number') this.grant(claim, answer, askedAt);
-      else if (answer !== 'busy') await this.queue(claim, request, answer[1], askedAt);
+      const pauseMs = await this.accept(claim, answer, askedAt);
+      if (pauseMs !== undefined) await this.queue(claim, request, pauseMs, askedAt);
       if (claim.state === 'held') {
-        // A pause may have outlasted the lease, and then another may hold the lock already.
-        const loss = claim.check();
-        if (loss) throw loss;
         if (claim.terms.replicas > 0) await this.replicate(claim, claim.terms.replicas);
         return claim;
       }
@@ -152,10 +149,27 @@ export class Claims {
     return null;
   }
 
-  private grant(claim: Claim, token: number, askedAt: number): void {
+  /** Takes the lock if the answer gives it. Resolves to how long to pause if the claim is in the queue. */
+  private async accept(claim: Claim, answer: Answer, askedAt: number): Promise<number | undefined> {
+    for (let late = 1; typeof answer === 'number'; late++) {
+      if (this.grant(claim, answer, askedAt)) return undefined;
+      if (late === MAX_LATE_ANSWERS)
+        throw new LockLostError(claim.key, 'its lease ended before Redis answered');
+      askedAt = performance.now();
+      answer = await this.ask(claim);
+    }
+    return answer === 'busy' ? undefined : answer[1];
+  }
+
+  private grant(claim: Claim, token: number, askedAt: number): boolean {
     if (this.closed) throw new RedisUnavailableError(SHUT_DOWN);
-    claim.grant(token, askedAt);
+    if (!claim.grant(token, askedAt)) return false;
     this.watchdog.watch(claim);
+    return true;
+  }
+
+  private ask(claim: Claim): Promise<Answer> {
+    return this.scripts.acquire(claim).catch((error: unknown) => this.askAgain(claim, error));
   }
 
   /** Asking twice is harmless, so a lost reply need not fail the call while Redis is there to ask. */
@@ -175,16 +189,12 @@ export class Claims {
       if (claim.offer === undefined && !(await request.pause(Math.min(pauseMs, pollMs), claim))) return;
       if (this.closed) throw new RedisUnavailableError(SHUT_DOWN);
       const askedAt = performance.now();
-      if (claim.offer && askedAt < offersUntil) {
-        this.grant(claim, claim.offer, joinedAt);
-        return;
-      }
+      if (claim.offer && askedAt < offersUntil && this.grant(claim, claim.offer, joinedAt)) return;
 
       claim.offer = undefined;
-      const answer = await this.scripts.acquire(claim).catch((error: unknown) => this.askAgain(claim, error));
-      if (typeof answer === 'number') this.grant(claim, answer, askedAt);
-      if (!Array.isArray(answer)) return;
-      pauseMs = answer[1];
+      const next = await this.accept(claim, await this.ask(claim), askedAt);
+      if (next === undefined) return;
+      pauseMs = next;
     }
   }
 

@@ -66,6 +66,9 @@ describe('leases', () => {
     const work = jest.fn();
     expect(await codeOf(locks.withLock('k', work, { lease: '50ms' }))).toBe('LOCK_LOST');
     expect(work).not.toHaveBeenCalled();
+
+    scripts.acquire = (claim) => ((scripts.acquire = acquire), acquire(claim).finally(() => block(1000)));
+    expect(await locks.withLock('k', ({ signal }) => signal.aborted, { lease: '1s' })).toBe(false);
   });
 
   it('forgets a fixed lease that is left to end by itself', async () => {

@@ -147,14 +147,14 @@ function ledger.open(key)
 end
 
 function ledger.save(lock)
-  local key = lock.key
+  local key, fields = lock.key, {}
   if lock.lone then
     redis.call('DEL', key)
   end
   for id in pairs(lock.changed) do
     local entry = lock.entries[id]
     if entry then
-      redis.call('HSET', key, id, encode(entry))
+      fields[#fields + 1], fields[#fields + 2] = id, encode(entry)
     else
       redis.call('HDEL', key, id)
     end
@@ -171,7 +171,10 @@ function ledger.save(lock)
       lock.sweepAt,
       lock.keepUntil
     )
-    redis.call('HSET', key, SUMMARY, summary)
+    fields[#fields + 1], fields[#fields + 2] = SUMMARY, summary
+  end
+  if fields[1] then
+    redis.call('HSET', key, unpack(fields))
   end
   redis.call('PEXPIREAT', key, lock.keepUntil)
 end
