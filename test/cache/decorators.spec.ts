@@ -29,7 +29,9 @@ class Reports {
   async reset() {}
 
   @InvalidateCache({ name: 'search', key: (text, page) => [text, page] })
-  async forget(..._args) {}
+  async forget(...args) {
+    return args;
+  }
 }
 
 const start = async (prefix = newPrefix()) =>
