@@ -114,6 +114,37 @@ describe.each(DATABASES)('transaction hooks on $name', ({ newDatabase, dialect }
     expect([log, await ids()]).toEqual([['rolledBack'], []]);
   });
 
+  // On shutdown, TypeORM releases runners whose transactions are still at work.
+  it('lets no statement commit alone, and no COMMIT succeed, while a release rolls back', async () => {
+    const { dataSource, log, watch, ids } = await setUp();
+    for (const late of [
+      (runner) => runner.manager.insert(Note, { id: 2 }),
+      (runner) => runner.commitTransaction(),
+    ]) {
+      const runner = dataSource.createQueryRunner();
+      await runner.startTransaction();
+      await runner.manager.insert(Note, { id: 1 });
+      watch(runner);
+      const released = runner.release();
+      await expect(late(runner)).rejects.toThrow('already released');
+      await released;
+    }
+    expect([log, await ids()]).toEqual([['rolledBack', 'rolledBack'], []]);
+  });
+
+  it('lets a COMMIT that is under way finish before a release', async () => {
+    const { dataSource, log, watch, ids } = await setUp();
+    const runner = dataSource.createQueryRunner();
+    await runner.startTransaction();
+    await runner.manager.insert(Note, { id: 1 });
+    watch(runner);
+    const released = gate<Promise<void>>();
+    requireTransaction(runner).beforeCommit(() => released.open(runner.release()));
+    await runner.commitTransaction();
+    await released.opened;
+    expect([log, await ids()]).toEqual([['committed'], [1]]);
+  });
+
   it('lets a hook query through a pool of one, also from inside save({ data })', async () => {
     const { dataSource, log, ids } = await setUp({ poolSize: 1 });
     const read = async () => log.push(await ids());

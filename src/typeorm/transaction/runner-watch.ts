@@ -1,4 +1,4 @@
-import type { DataSource, QueryRunner } from 'typeorm';
+import { QueryRunnerAlreadyReleasedError, type DataSource, type QueryRunner } from 'typeorm';
 import { commitUnknown } from '../../core/events.js';
 import { NotInTransactionError, type TransactionOutcome } from '../../core/transaction.js';
 import { dialectOf } from '../sql/dialect.js';
@@ -26,6 +26,8 @@ export class RunnerWatch {
   private due: Task[] = [];
   /** MySQL sets a transaction's level before it begins. */
   private nextIsolation?: string;
+  private committing?: Promise<unknown>;
+  private closing?: Promise<void>;
   private cleaning?: Promise<void>;
   private readonly raw: Session['query'];
 
@@ -48,16 +50,25 @@ export class RunnerWatch {
 
     const release = runner.release.bind(runner);
     runner.release = async () => {
-      if (this.current && !this.shared) {
-        if (this.current.isUsed) await this.abandon(this.current);
-        this.current = undefined;
-      }
+      if (this.current && !this.shared) await (this.closing ??= this.close());
       if (this.cleaning) await this.cleaning;
-      await release().finally(() => this.runDueHooks());
+      await release().finally(() => {
+        this.closing = undefined;
+        return this.runDueHooks();
+      });
     };
   }
 
+  /** Ends the transaction of a runner that is being released, as TypeORM does to busy ones on shutdown. */
+  private async close(): Promise<void> {
+    await this.committing?.catch(() => undefined);
+    if (this.current?.isUsed) await this.abandon(this.current);
+    this.current = undefined;
+  }
+
   private onStatement(statement: string, send: Send): Promise<unknown> {
+    // Behind our ROLLBACK, a write would commit alone, and a COMMIT would succeed with nothing to commit.
+    if (this.closing) return Promise.reject(new QueryRunnerAlreadyReleasedError());
     const control = controlOf(statement);
     const transaction = this.current;
     if (!transaction) {
@@ -71,7 +82,7 @@ export class RunnerWatch {
     if (control.kind === 'commit' || control.kind === 'rollback') {
       const ended =
         control.kind === 'commit'
-          ? this.commit(transaction, send)
+          ? (this.committing = this.commit(transaction, send))
           : send().finally(() => this.end('rolledBack'));
       // A transaction that was begun in plain SQL has no `commitTransaction` around its end.
       return this.runner.isTransactionActive ? ended : ended.finally(() => this.afterEnd());
