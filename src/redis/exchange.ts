@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf, OutcomeUnknownError, RedisUnavailableError, ScriptFailedError } from '../core/errors.js';
 import type { Connection } from './connection.js';
 import type { Deadline, Deadlines } from '../core/deadlines.js';
-import { ScriptCommand } from './script-command.js';
+import { PackedCommand } from './packed-command.js';
 import type { Command, Request } from './script.js';
 
 const RETRY_PAUSE_MS = 15;
@@ -88,16 +88,14 @@ export class Exchange {
     throw this.failure();
   }
 
-  private commandFor(withSource: boolean): ScriptCommand {
+  private commandFor(withSource: boolean): PackedCommand {
     const { command, request, entries, anchor, receipt } = this.envelope;
     const keys = receipt ? [anchor, receipt.key] : [anchor];
     const delivery = !receipt ? 'free' : this.replyLost ? 'again' : 'first';
     const header = [this.connection.session, delivery, receipt?.sequence ?? 0, entries];
-    const parts = [[keys.length + request.keys.length], keys, request.keys, header, request.args];
-    const { script, binary = false } = command;
-    return withSource
-      ? new ScriptCommand('eval', script.source, anchor, parts, binary)
-      : new ScriptCommand('evalsha', script.sha, anchor, parts, binary);
+    const script = withSource ? command.script.source : command.script.sha;
+    const parts = [[script, keys.length + request.keys.length], keys, request.keys, header, request.args];
+    return new PackedCommand(withSource ? 'eval' : 'evalsha', [script, '1', anchor], parts, command.binary);
   }
 
   private prepareRetry(error: Error): void {

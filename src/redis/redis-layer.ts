@@ -147,7 +147,7 @@ export class RedisLayer implements OnModuleInit {
   private async drain(): Promise<void> {
     const until = performance.now() + this.timeoutMs;
     await nextTurn();
-    while (this.routes.some((route) => route.inFlight > 0) && performance.now() < until) await sleep(2);
+    while (this.routes.some((route) => route.turns.taken > 0) && performance.now() < until) await sleep(2);
   }
 
   private async close(): Promise<void> {

@@ -5,6 +5,7 @@ import type { Deadlines } from '../core/deadlines.js';
 import { Exchange, type Receipt } from './exchange.js';
 import { PROBE } from './lua/generated.js';
 import type { Command, Request } from './script.js';
+import { Turns } from './turns.js';
 
 // Bounds the receipts in Redis, and keeps a huge burst from using up its own deadline in Redis's queue.
 const MAX_IN_FLIGHT = 64;
@@ -19,9 +20,8 @@ export interface RouteContext {
 /** The way to one lane of a Cluster, or to all lanes of one server. During an outage it fails calls at once. */
 export class Route {
   outage?: RedisUnavailableError;
-  inFlight = 0;
+  readonly turns = new Turns(MAX_IN_FLIGHT);
 
-  private readonly waiting: (() => void)[] = [];
   private readonly idleReceipts: Receipt[] = [];
   private receiptsMade = 0;
 
@@ -33,8 +33,8 @@ export class Route {
 
   async send(command: Command, request: Request, entries: number): Promise<unknown[]> {
     if (this.outage) throw this.outage;
-    if (this.inFlight < MAX_IN_FLIGHT) this.inFlight++;
-    else await this.waitForTurn();
+    const turn = this.turns.take();
+    if (turn) await this.waitFor(turn);
 
     const receipt = command.effect === 'once' ? this.takeReceipt() : undefined;
     const { connection, deadlines } = this.context;
@@ -48,21 +48,15 @@ export class Route {
       if (exchange.timedOut) this.beginOutage(exchange.cause);
       throw error;
     } finally {
-      this.passTurn();
+      this.turns.pass();
     }
   }
 
-  private async waitForTurn(): Promise<void> {
-    await new Promise<void>((resolve) => this.waiting.push(resolve));
+  private async waitFor(turn: Promise<void>): Promise<void> {
+    await turn;
     if (!this.outage) return;
-    this.passTurn();
+    this.turns.pass();
     throw this.outage;
-  }
-
-  private passTurn(): void {
-    const next = this.waiting.shift();
-    if (next) next();
-    else this.inFlight--;
   }
 
   private takeReceipt(): Receipt {

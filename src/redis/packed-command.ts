@@ -2,25 +2,23 @@ import { Command } from 'ioredis';
 import type { Argument } from './script.js';
 
 /**
- * EVALSHA or EVAL, written out in one pass. ioredis copies, converts and measures each argument in turn,
+ * A command that is written out in one pass. ioredis copies, converts and measures each argument in turn,
  * which costs more than all the rest of a batched call.
  */
-export class ScriptCommand extends Command {
-  /** `parts` are the arguments after the script: the number of keys, the keys and the rest. */
+export class PackedCommand extends Command {
+  /** `parts` are the arguments. ioredis sees only `shown`, which needs a key for it to choose a Cluster's node. */
   constructor(
-    name: 'evalsha' | 'eval',
-    private readonly script: string,
-    anchor: string,
+    name: string,
+    shown: string[],
     private readonly parts: readonly (readonly Argument[])[],
-    binary: boolean,
+    binary = false,
   ) {
-    // ioredis needs only a key, to choose a Cluster's node.
-    super(name, [script, '1', anchor], { replyEncoding: binary ? null : 'utf8' });
+    super(name, shown, { replyEncoding: binary ? null : 'utf8' });
   }
 
   override toWritable(socket: object): string | Buffer {
-    let count = 2;
-    let text = `$${this.name.length}\r\n${this.name}\r\n$${this.script.length}\r\n${this.script}\r\n`;
+    let count = 1;
+    let text = `$${this.name.length}\r\n${this.name}\r\n`;
     for (const part of this.parts) {
       count += part.length;
       for (const argument of part) {
@@ -34,6 +32,6 @@ export class ScriptCommand extends Command {
   }
 
   private inGeneral(socket: object): string | Buffer {
-    return new Command(this.name, [this.script, ...this.parts] as Argument[]).toWritable(socket);
+    return new Command(this.name, this.parts.flat()).toWritable(socket);
   }
 }
