@@ -14,7 +14,8 @@ const EXPECTED_CODES = [
 const DRIVER_ERROR =
   /^(ChangeOfMind|QueryFailedError|QueryRunner\w+Error|DatabaseError|MaxRetriesPerRequestError)|Connection (terminated|lost|is closed)|ECONNRE|EPIPE|OOM|READONLY|CLUSTERDOWN|LOADING|Cluster redirections|None of startup nodes/;
 /** At shutdown, TypeORM closes the app's pool under the transactions that are still open. */
-const POOL_CLOSED = /Driver not Connected|Connection is not established|Pool is closed|NOT_IN_TRANSACTION/;
+const POOL_CLOSED =
+  /after calling end on the pool|Driver not Connected|Connection is not established|Pool is closed|NOT_IN_TRANSACTION/;
 
 function numbersOnce(evidence: Evidence) {
   const issued = named(evidence, 'serial').flatMap(({ input, value = [] }) =>
