@@ -4,6 +4,7 @@ import { untilInterrupted } from './servers/server-process.js';
 import { emptyShop, startShop } from './shop-process.js';
 
 async function main(): Promise<void> {
+  const interrupted = untilInterrupted();
   const redis = await redisServer();
   const settings = await emptyShop(redis);
   try {
@@ -11,7 +12,7 @@ async function main(): Promise<void> {
     console.log(
       `The shop is serving, with an empty database. Swagger UI: ${shop.url}/docs\nCtrl-C stops it.`,
     );
-    await untilInterrupted();
+    await interrupted;
     await shop.stop();
   } finally {
     await settings.stop();

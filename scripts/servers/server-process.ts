@@ -26,10 +26,12 @@ export async function freePort(): Promise<number> {
 
 const alive = new Set<ServerProcess>();
 process.on('exit', () => alive.forEach((server) => server.abandon()));
-let onInterrupt: () => void = () => process.exit(130);
-for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => onInterrupt());
+let onInterrupt: (() => void) | undefined;
+for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) {
+  process.on(signal, () => (onInterrupt ? onInterrupt() : process.exit(130)));
+}
 
-/** Resolves on Ctrl-C or SIGTERM, which would otherwise end the process and its servers at once. */
+/** Resolves on Ctrl-C or SIGTERM. Those then leave this process, and servers that start later, to stop in order. */
 export function untilInterrupted(): Promise<void> {
   return new Promise((resolve) => (onInterrupt = resolve));
 }
@@ -60,6 +62,7 @@ export class ServerProcess {
   async start(args: string[], ready: RegExp): Promise<void> {
     const child = (this.child = spawn(this.program.path, args, {
       ...this.options,
+      detached: onInterrupt !== undefined,
       stdio: ['ignore', 'pipe', 'pipe'],
     }));
     let log = '';
