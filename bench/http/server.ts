@@ -28,7 +28,10 @@ const WINDOW_SECONDS = 600;
 
 function limiter({ guard, redisUrl, prefix, autoPipelining = false }: ServerOptions): [DynamicModule, Type] {
   if (guard === 'RateLimit') {
-    return [RedisToolkitModule.forRoot({ prefix, redis: redisUrl }), RateLimit(LIMIT, WINDOW_SECONDS)];
+    return [
+      RedisToolkitModule.forRoot({ skipChecks: true, prefix, redis: redisUrl }),
+      RateLimit(LIMIT, WINDOW_SECONDS),
+    ];
   }
   const storage: ThrottlerStorage =
     guard === 'our storage'
