@@ -1,6 +1,5 @@
-import { NestFactory } from '@nestjs/core';
 import { Cluster, type Redis } from 'ioredis';
-import { RedisRateLimiter, RedisToolkitModule, type RateLimitAlgorithm } from 'nestjs-redis-toolkit';
+import { RedisRateLimiter, type RateLimitAlgorithm } from 'nestjs-redis-toolkit';
 import { RedisCluster } from '../../scripts/servers/cluster.js';
 import { guardedRoute } from '../http/guarded-route.js';
 import type { ServerOptions } from '../http/server.js';
@@ -93,11 +92,7 @@ const clusterRow: Row = {
       stage.onClose(() => client.disconnect());
       return client;
     };
-    const app = await NestFactory.createApplicationContext(
-      RedisToolkitModule.forRoot({ prefix: stage.prefix, redis: connect(), skipChecks: true }),
-      { logger: ['error', 'warn'] },
-    );
-    stage.onClose(() => app.close());
+    const app = await stage.app({ redis: connect() });
     const flexible = await flexibleOn(stage);
     const peers = [
       flexible('rate-limiter-flexible', connect(), `${stage.prefix}:plain`),

@@ -104,12 +104,12 @@ export class RedisLayer implements OnModuleInit {
 
   /** Whether calls to `lane` fail at once. */
   isDown(lane: number): boolean {
-    return this.routes[lane % this.routes.length]!.outage !== undefined;
+    return this.routes[this.homeOf(lane)]!.outage !== undefined;
   }
 
   /** Resolves to how many replicas have the lane's writes so far, when `replicas` do or the time is up. */
   waitForReplicas(lane: number, replicas: number): Promise<number> {
-    const marker = this.keys('replicated').key(lane % this.routes.length, String(replicas));
+    const marker = this.keys('replicated').key(this.homeOf(lane), String(replicas));
     let wait = this.replicaWaits.get(marker);
     if (!wait) {
       wait = new ReplicaWait(this.connection, this.deadlines, marker, replicas);

@@ -15,11 +15,6 @@ local LARGEST_PACKED = 2 ^ 52
 local mode = batch.arg()
 local nextKey, pcall = batch.key, pcall
 
--- A key that another program has spoilt fails only its own call.
-local function failure(cause)
-  return { err = type(cause) == 'table' and cause.err or cause }
-end
-
 local function look(rule, key, blockKey)
   local remaining, reset, wait = rule.algorithm.look(key, rule)
   if rule.cost > rule.limit then
@@ -85,7 +80,7 @@ return batch.each(function()
   local charge, outcomes = isUsual(list) and chargeUsual or chargeAll, {}
   for at = 1, calls do
     local ok, outcome = pcall(charge, list)
-    outcomes[at] = ok and outcome or failure(outcome)
+    outcomes[at] = ok and outcome or batch.failure(outcome)
   end
   return outcomes
 end)

@@ -34,6 +34,11 @@ function batch.digits(integer)
   return string.format('%.0f', integer)
 end
 
+-- What `pcall` caught, as a reply that fails only its own call.
+function batch.failure(cause)
+  return { err = type(cause) == 'table' and cause.err or tostring(cause) }
+end
+
 local function runEntries(handle, finish)
   local replies = {}
   for index = 1, ARGV[4] + 0 do
@@ -41,7 +46,7 @@ local function runEntries(handle, finish)
     if ok then
       replies[index] = reply or false
     else
-      replies[index] = { err = type(reply) == 'table' and reply.err or tostring(reply) }
+      replies[index] = batch.failure(reply)
     end
   end
   if finish then
