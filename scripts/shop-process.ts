@@ -26,8 +26,12 @@ export async function emptyShop(redis: Server): Promise<ShopSettings> {
 }
 
 /** Starts a process of the built shop, and resolves when it serves. `stop` lets it shut down in order. */
-export async function startShop(env: NodeJS.ProcessEnv, onLog: (line: string) => void): Promise<Server> {
-  const child = spawn(process.execPath, ['examples/shop/dist/main.js'], {
+export async function startShop(
+  env: NodeJS.ProcessEnv,
+  onLog: (line: string) => void,
+  main = 'examples/shop/dist/main.js',
+): Promise<Server> {
+  const child = spawn(process.execPath, [main], {
     env: { ...process.env, NO_COLOR: '1', ...env },
   });
   const exited = once(child, 'exit');
@@ -35,7 +39,7 @@ export async function startShop(env: NodeJS.ProcessEnv, onLog: (line: string) =>
   createInterface(child.stderr).on('line', onLog);
   const url = await new Promise<string>((resolve, reject) => {
     createInterface(child.stdout).on('line', (line) => {
-      const served = /is at (\S+)\/docs/.exec(line)?.[1];
+      const served = /is at (http:\/\/[^/\s]+)/.exec(line)?.[1];
       if (served) resolve(served);
       else onLog(line);
     });

@@ -15,7 +15,7 @@ const creditOf = (buyer: number): string => (buyer % 7 === 3 ? '50.00' : '1000.0
 /** A few late buyers keep clicking, and meet the rate limit. */
 const isImpatient = (buyer: number): boolean => buyer % 500 === 499;
 
-async function inParallel(count: number, work: (index: number) => Promise<void>): Promise<void> {
+export async function inParallel(count: number, work: (index: number) => Promise<unknown>): Promise<void> {
   let next = 0;
   const worker = async (): Promise<void> => {
     while (next < count) await work(next++);

@@ -1,10 +1,11 @@
-import { ConflictException, HttpException, HttpStatus, Injectable, NotFoundException } from '@nestjs/common';
+import { ConflictException, Injectable, NotFoundException } from '@nestjs/common';
 import { InjectRepository } from '@nestjs/typeorm';
 import { InjectInventory, InjectSerial, type Inventory, type Serial } from 'nestjs-redis-toolkit';
 import { TransactionRunner } from 'nestjs-redis-toolkit/typeorm';
 import { Repository, type EntityManager } from 'typeorm';
 import { readSettings } from '../settings.js';
 import type { User } from '../users/user.entity.js';
+import { checkCredit } from './check-credit.js';
 import type { PlaceOrderDto } from './order.dto.js';
 import { Order, type OrderStatus } from './order.entity.js';
 
@@ -41,7 +42,7 @@ export class OrdersService {
       });
       await tx.insert(Order, order);
       // If this throws, the order rolls back and its stock goes back on sale.
-      await this.checkCredit(tx, user);
+      await checkCredit(tx, user);
       return order;
     });
   }
@@ -84,17 +85,5 @@ export class OrdersService {
       await tx.update(Order, number, { status: to });
       return Object.assign(order, { status: to });
     });
-  }
-
-  private async checkCredit(tx: EntityManager, user: User): Promise<void> {
-    const overLimit: unknown = await tx
-      .createQueryBuilder(Order, 'o')
-      .select('o.userId')
-      .where({ userId: user.id, status: 'unpaid' })
-      .groupBy('o.userId')
-      .having('SUM(o.unitPrice * o.quantity) > :limit', { limit: user.creditLimit })
-      .getRawOne();
-    if (overLimit)
-      throw new HttpException('Your unpaid orders would pass your credit limit', HttpStatus.PAYMENT_REQUIRED);
   }
 }
