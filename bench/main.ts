@@ -1,63 +1,138 @@
-// npm run bench -- [filter…] [--callers 1,64] [--rounds 5] [--round-ms 500] [--all-peers] [--write]
-import { fork } from 'node:child_process';
-import { once } from 'node:events';
-import { cpus } from 'node:os';
+// npm run bench -- [filter…] [--on cluster] [--callers 1,64] [--part callers] [--write]: see docs/performance.md
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
-import { Redis } from 'ioredis';
-import { postgresServer, redisServer } from '../scripts/servers/index.js';
+import { chart } from './chart.js';
 import { loadRows } from './load-rows.js';
-import { compare, publish, TABLE_HEAD, tableLine, type Comparison } from './report.js';
+import { Part } from './page.js';
+import {
+  callersOf,
+  compare,
+  FULL_COLUMNS,
+  fullCells,
+  ratioText,
+  targetOf,
+  valueText,
+  type Comparison,
+} from './report.js';
+import type { Row } from './row.js';
 import type { Job, Medians } from './run-row.js';
+import { SETTINGS, type Setting } from './settings.js';
+import { describeMachine, inVenue, runIn, stopDatabases } from './venue.js';
+
+const SWEEP = [1, 8, 64, 256];
+const FAILED = 'failed';
 
 const { values, positionals: filters } = parseArgs({
   allowPositionals: true,
   options: {
+    on: { type: 'string' },
+    part: { type: 'string' },
     callers: { type: 'string' },
-    rounds: { type: 'string', default: '5' },
-    'round-ms': { type: 'string', default: '500' },
+    rounds: { type: 'string', default: '3' },
+    'round-ms': { type: 'string', default: '250' },
     'all-peers': { type: 'boolean', default: false },
     write: { type: 'boolean', default: false },
   },
 });
+const [rounds, roundMs] = [Number(values.rounds), Number(values['round-ms'])];
 
-async function runRow(job: Job): Promise<Medians> {
-  const child = fork(join(__dirname, 'run-row.ts'), [JSON.stringify(job)]);
-  let medians: Medians | undefined;
-  child.on('message', (message: Medians) => (medians = message));
-  await once(child, 'close');
-  if (!medians) throw new Error(`The row "${job.row}" failed`);
-  return medians;
+function chosen<Name extends string>(
+  option: 'on' | 'part',
+  known: Record<Name, unknown>,
+): Name[] | undefined {
+  const names = values[option]?.split(',');
+  if (!names || names.every((name) => Object.hasOwn(known, name))) return names as Name[] | undefined;
+  throw new Error(`--${option} takes ${Object.keys(known).join(', ')}; got ${values[option]}`);
 }
 
-async function describeMachine(redisUrl: string): Promise<string> {
-  const client = new Redis(redisUrl);
-  const version = /redis_version:(\S+)/.exec(await client.info('server'))?.[1] ?? '';
-  client.disconnect();
-  return `${cpus().length} × ${cpus()[0]?.model ?? 'CPU'}, Node ${process.versions.node}, Redis ${version}`;
+function runsOn(row: Row, setting?: Setting): boolean {
+  return !setting || (!row.setting && Boolean(row.uses?.includes(SETTINGS[setting])));
 }
+
+/** For each number of callers, the comparisons with the best peer first; none if the row failed. */
+async function measure(row: Row, callers: number[], setting = row.setting): Promise<Comparison[][]> {
+  const job: Job = { row: row.name, callers, rounds, roundMs, allPeers: values['all-peers'] };
+  const results = await inVenue(setting, (venue) =>
+    runIn<Medians[]>(venue, join(__dirname, 'run-row.ts'), job),
+  );
+  return callers.map((count, at) => (results ? compare(row, count, results[at]!) : []));
+}
+
+async function method(setting?: Setting): Promise<string> {
+  return `${await describeMachine(setting)}. Medians of ${rounds} rounds of ${roundMs} ms, in turns.`;
+}
+
+async function results(part: Part, rows: Row[]): Promise<void> {
+  const bars: { label: string; ratio: number }[] = [];
+  for (const setting of chosen('on', SETTINGS) ?? [undefined]) {
+    part.table(`${setting ? `On ${setting}: ` : ''}${await method(setting)}`, FULL_COLUMNS);
+    for (const row of rows.filter((one) => runsOn(one, setting))) {
+      const callers = values.callers?.split(',').map(Number) ?? [callersOf(row)];
+      for (const all of await measure(row, callers, setting)) {
+        if (all.length === 0) part.row([row.name, '', FAILED]);
+        for (const comparison of values['all-peers'] ? all : all.slice(0, 1)) {
+          const target = setting ? undefined : targetOf(row, comparison.callers);
+          part.row(fullCells(comparison, target));
+          if (target) bars.push({ label: row.name, ratio: comparison.ratio });
+        }
+      }
+    }
+  }
+  if (values.write) writeFileSync('docs/performance.svg', chart(bars));
+}
+
+/** The compact tables hold the rows that have a target, or else those that a filter names. */
+const headline = (rows: Row[]): Row[] =>
+  filters.length > 0 ? rows : rows.filter((row) => row.target && SWEEP.includes(callersOf(row)));
+
+async function callers(part: Part, rows: Row[]): Promise<void> {
+  part.table(await method(), [
+    'Work',
+    'Target',
+    ...SWEEP.map((count) => `${count} caller${count > 1 ? 's' : ''}`),
+  ]);
+  for (const row of headline(rows)) {
+    const targets = SWEEP.filter((count) => targetOf(row, count)).map(
+      (count) => `${targetOf(row, count)}× at ${count}`,
+    );
+    const cells = (await measure(row, SWEEP)).map(([best]) =>
+      best ? `${ratioText(best)} (${valueText(row, best.ours.value)})` : FAILED,
+    );
+    part.row([row.name, targets.join(', '), ...cells]);
+  }
+}
+
+async function settings(part: Part, rows: Row[]): Promise<void> {
+  const names = chosen('on', SETTINGS) ?? (Object.keys(SETTINGS) as Setting[]);
+  const delayed = /round trip.*/.exec(await describeMachine('delay'))![0];
+  part.table(`${await method()} With \`delay\`: ${delayed}.`, ['Work', ...names]);
+  for (const row of headline(rows).filter((one) => names.some((setting) => runsOn(one, setting)))) {
+    const cells: string[] = [];
+    for (const setting of names) {
+      const [[best] = []] = runsOn(row, setting) ? await measure(row, [callersOf(row)], setting) : [];
+      cells.push(best ? ratioText(best) : runsOn(row, setting) ? FAILED : '');
+    }
+    part.row([row.name, ...cells]);
+  }
+}
+
+const PARTS = { results, callers, settings };
 
 async function main(): Promise<void> {
+  if (values.write && (filters.length > 0 || values.on || values.callers || values['all-peers'])) {
+    throw new Error('--write replaces whole tables, so it takes no filter, --on, --callers or --all-peers');
+  }
   const rows = (await loadRows()).filter(
     ({ name }) => filters.length === 0 || filters.some((text) => name.includes(text)),
   );
   if (rows.length === 0) throw new Error(`No row's name holds ${filters.join(' or ')}`);
-  const [redis, postgres] = await Promise.all([redisServer(), postgresServer()]);
-  Object.assign(process.env, { REDIS_URL: redis.url, DATABASE_URL: postgres.url });
-
-  const [rounds, roundMs] = [Number(values.rounds), Number(values['round-ms'])];
-  const method = `${await describeMachine(redis.url)}. Medians of ${rounds} rounds of ${roundMs} ms, in turns.`;
-  console.log(`${method}\n\n${TABLE_HEAD}`);
-  const best: Comparison[] = [];
-  for (const row of rows) {
-    for (const callers of values.callers?.split(',').map(Number) ?? [row.callers ?? 64]) {
-      const all = compare(row, callers, await runRow({ row: row.name, callers, rounds, roundMs }));
-      best.push(all[0]!);
-      for (const comparison of values['all-peers'] ? all : [all[0]!]) console.log(tableLine(comparison));
-    }
+  const all = Object.keys(PARTS) as (keyof typeof PARTS)[];
+  for (const name of chosen('part', PARTS) ?? (values.write ? all : all.slice(0, 1))) {
+    const part = new Part(name);
+    await PARTS[name](part, rows);
+    if (values.write) await part.write();
   }
-  if (values.write) await publish(method, best);
-  await Promise.all([redis.stop(), postgres.stop()]);
 }
 
-void main();
+void main().finally(stopDatabases);

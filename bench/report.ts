@@ -1,10 +1,9 @@
-import { readFileSync, writeFileSync } from 'node:fs';
-import { format } from 'prettier';
-import { chart } from './chart.js';
+import { compact, rough } from './page.js';
 import type { Row } from './row.js';
 import type { Medians } from './run-row.js';
 
-const PAGE = 'docs/performance.md';
+/** What a row that waits for Redis alone must reach with one caller. */
+const LONE_TARGET = 0.8;
 
 /** The toolkit beside one peer. A ratio above 1 is a win. */
 export interface Comparison {
@@ -13,24 +12,32 @@ export interface Comparison {
   readonly ours: Medians[number];
   readonly peer: Medians[number];
   readonly ratio: number;
-  readonly target?: number;
+}
+
+export const callersOf = (row: Row): number => row.callers ?? 64;
+
+export function targetOf(row: Row, callers: number): number | undefined {
+  if (callers === callersOf(row)) return row.target;
+  const redisOnly = row.uses?.includes('redis') && !row.uses.includes('sql') && row.unit !== 'ms';
+  return callers === 1 && row.target && redisOnly ? LONE_TARGET : undefined;
 }
 
 /** Best peer first. */
 export function compare(row: Row, callers: number, [ours, ...peers]: Medians): Comparison[] {
-  const target = callers === (row.callers ?? 64) ? row.target : undefined;
   return peers
     .map((peer) => {
       const ratio = row.unit === 'ms' ? peer.value / ours!.value : ours!.value / peer.value;
-      return { row, callers, ours: ours!, peer, ratio, target };
+      return { row, callers, ours: ours!, peer, ratio };
     })
     .sort((a, b) => a.ratio - b.ratio);
 }
 
-const compact = new Intl.NumberFormat('en', { notation: 'compact', maximumSignificantDigits: 3 });
-const rough = new Intl.NumberFormat('en', { maximumSignificantDigits: 2 });
+export const ratioText = ({ ratio }: Comparison): string => `${ratio.toFixed(2)}×`;
 
-const COLUMNS = [
+export const valueText = ({ unit }: Row, value: number): string =>
+  `${compact.format(value)}${unit === 'ms' ? ' ms' : '/s'}`;
+
+export const FULL_COLUMNS = [
   'Work',
   'Callers',
   'Ratio',
@@ -41,14 +48,12 @@ const COLUMNS = [
   'p99 ms',
   'Redis µs',
 ];
-const cells = (values: unknown[]): string => `| ${values.join(' | ')} |`;
 
-export const TABLE_HEAD = `${cells(COLUMNS)}\n${cells(COLUMNS.map(() => '---'))}`;
-
-export function tableLine({ row, callers, ours, peer, ratio, target }: Comparison): string {
+export function fullCells(comparison: Comparison, target?: number): unknown[] {
+  const { row, callers, ours, peer } = comparison;
   const figure = ({ value, extras = {} }: Medians[number]): string =>
     [
-      `${compact.format(value)}${row.unit === 'ms' ? ' ms' : '/s'}`,
+      valueText(row, value),
       ...Object.entries(extras).map(([label, extra]) => `${label} ${compact.format(extra)}`),
     ].join(', ');
   // Below this, a row has not used the stage's Redis, or has waited for nothing.
@@ -56,20 +61,6 @@ export function tableLine({ row, callers, ours, peer, ratio, target }: Compariso
   const pairs = (['p50', 'p99', 'redisMicros'] as const).map(
     (name) => `${short(ours[name])} : ${short(peer[name])}`,
   );
-  const ratios = [`${ratio.toFixed(2)}×`, target ? `${target}×` : ''];
-  return cells([row.name, callers, ...ratios, figure(ours), `${peer.name}: ${figure(peer)}`, ...pairs]);
-}
-
-/** Replaces the table in the docs, and the chart of the rows that have a target. */
-export async function publish(method: string, comparisons: Comparison[]): Promise<void> {
-  const table = [method, '', TABLE_HEAD, ...comparisons.map(tableLine)].join('\n');
-  const page = readFileSync(PAGE, 'utf8').replace(
-    /(<!-- results -->).*(<!-- end -->)/s,
-    (_, start: string, end: string) => [start, table, end].join('\n\n'),
-  );
-  writeFileSync(PAGE, await format(page, { parser: 'markdown' }));
-  const bars = comparisons
-    .filter(({ target }) => target)
-    .map(({ row, ratio }) => ({ label: row.name, ratio }));
-  writeFileSync('docs/performance.svg', chart(bars));
+  const ratios = [ratioText(comparison), target ? `${target}×` : ''];
+  return [row.name, callers, ...ratios, figure(ours), `${peer.name}: ${figure(peer)}`, ...pairs];
 }

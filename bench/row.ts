@@ -1,3 +1,4 @@
+import type { Setting, Use } from './settings.js';
 import type { Stage } from './stage.js';
 
 export interface Sample {
@@ -27,5 +28,9 @@ export interface Row {
   readonly callers?: number;
   /** Calls a second by default. Lower is better for `ms`. */
   readonly unit?: '/s' | 'ms';
+  /** Decides which settings touch the row. With none, it runs under no setting. */
+  readonly uses?: readonly Use[];
+  /** A setting that is part of the row's work. It then runs under no other. */
+  readonly setting?: Setting;
   setUp(stage: Stage): Promise<{ ours: Contender; peers: Contender[] }>;
 }

@@ -1,37 +1,62 @@
-// Measures one row. Each has a process of its own, so that none inherits another's heap or async hooks.
+// Measures one row, in a process of its own.
 import { loadRows } from './load-rows.js';
-import type { Sample } from './row.js';
+import type { Contender, Sample } from './row.js';
 import { Stage } from './stage.js';
 
 export interface Job {
   readonly row: string;
-  readonly callers: number;
+  readonly callers: number[];
   readonly rounds: number;
   readonly roundMs: number;
+  /** Times every peer in every round. */
+  readonly allPeers: boolean;
 }
 
 /** Each contender's median round, ours first. */
 export type Medians = (Sample & { name: string })[];
 
-async function measure({ row: name, callers, rounds, roundMs }: Job): Promise<Medians> {
-  const row = (await loadRows()).find((candidate) => candidate.name === name)!;
-  const stage = new Stage(callers, roundMs);
+/** After the first timed round, a peer goes on only if it has this share of the best peer's speed. */
+const CONTENDING = 0.5;
+
+async function race(
+  contenders: Contender[],
+  job: Job,
+  speedOf: (sample: Sample) => number,
+): Promise<Medians> {
+  let entries = contenders.map((contender) => ({ contender, samples: [] as Sample[], best: 0 }));
+  // Round 0 warms up.
+  for (let round = 0; round <= job.rounds; round++) {
+    for (const entry of entries) {
+      const sample = await entry.contender.measure();
+      entry.best = Math.max(entry.best, speedOf(sample));
+      if (round > 0) entry.samples.push(sample);
+    }
+    if (round !== 1 || job.allPeers) continue;
+    const bar = CONTENDING * Math.max(...entries.slice(1).map(({ best }) => best));
+    entries = entries.filter(({ best }, at) => at === 0 || best >= bar);
+  }
+  return entries.map(({ contender, samples }) => ({
+    name: contender.name,
+    ...samples.sort((a, b) => a.value - b.value)[job.rounds >> 1]!,
+  }));
+}
+
+async function measure(job: Job): Promise<Medians[]> {
+  const row = (await loadRows()).find(({ name }) => name === job.row)!;
+  const stage = new Stage(job.callers[0]!, job.roundMs);
   try {
     const { ours, peers } = await row.setUp(stage);
-    const entries = [ours, ...peers].map((contender) => ({ contender, samples: [] as Sample[] }));
-    for (const { contender } of entries) await contender.measure();
-    for (let round = 0; round < rounds; round++) {
-      for (const { contender, samples } of entries) samples.push(await contender.measure());
+    const results: Medians[] = [];
+    for (const callers of job.callers) {
+      stage.callers = callers;
+      results.push(await race([ours, ...peers], job, ({ value }) => (row.unit === 'ms' ? 1 / value : value)));
     }
-    return entries.map(({ contender, samples }) => ({
-      name: contender.name,
-      ...samples.sort((a, b) => a.value - b.value)[rounds >> 1]!,
-    }));
+    return results;
   } finally {
     await stage.close();
   }
 }
 
-void measure(JSON.parse(process.argv[2]!) as Job).then((medians) =>
-  process.send!(medians, () => process.exit()),
+void measure(JSON.parse(process.argv[2]!) as Job).then((results) =>
+  process.send!(results, () => process.exit()),
 );

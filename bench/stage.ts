@@ -3,11 +3,13 @@ import { randomBytes } from 'node:crypto';
 import { Module, type INestApplicationContext } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { TypeOrmModule } from '@nestjs/typeorm';
-import { Redis } from 'ioredis';
-import { RedisToolkitModule, type RedisToolkitOptions } from 'nestjs-redis-toolkit';
+import { Cluster, Redis } from 'ioredis';
+import { RedisToolkitModule } from 'nestjs-redis-toolkit';
 import { RedisToolkitTypeOrmModule } from 'nestjs-redis-toolkit/typeorm';
-import { scratchDatabase } from '../scripts/servers/scratch-database.js';
+import { databaseType, scratchDatabase } from '../scripts/servers/scratch-database.js';
+import { Inputs } from './inputs.js';
 import type { Contender, Sample } from './row.js';
+import type { Venue } from './settings.js';
 
 // Reading the clock for every call would slow the fastest rows. A prime does not fall in step with batches.
 const TIMED_EVERY = 61;
@@ -19,27 +21,30 @@ class BenchModule {}
 export class Stage {
   /** Starts every key of this row, the peers' too. */
   readonly prefix = `bench-${randomBytes(3).toString('hex')}`;
-  readonly redisUrl = process.env.REDIS_URL!;
+  readonly venue = JSON.parse(process.env.BENCH_VENUE!) as Venue;
+  readonly redisUrl = this.venue.redisUrl;
+  readonly onCluster = this.venue.setting === 'cluster';
+  readonly database = databaseType(this.venue.databaseUrl);
+  readonly inputs = new Inputs(this.venue.setting);
 
   private readonly cleanups: (() => unknown)[] = [];
-  private readonly observer = this.redis();
+  private readonly observers = this.venue.nodes.map((url) => this.owned(new Redis(url)));
 
   constructor(
-    readonly callers: number,
+    /** It may change between rounds. */
+    public callers: number,
     readonly roundMs: number,
   ) {}
 
-  /** An app with default settings; with `sql`, on a new PostgreSQL database. */
-  async app({
-    sql = false,
-    redis = this.redisUrl,
-  }: { sql?: boolean; redis?: RedisToolkitOptions['redis'] } = {}): Promise<INestApplicationContext> {
+  /** An app with default settings; with `sql`, on a new database. */
+  async app({ sql = false } = {}): Promise<INestApplicationContext> {
+    const redis = this.redisSource();
     const imports = [RedisToolkitModule.forRoot({ prefix: this.prefix, redis, skipChecks: true })];
     if (sql) {
-      const database = await scratchDatabase(process.env.DATABASE_URL!);
+      const database = await scratchDatabase(this.venue.databaseUrl);
       this.onClose(() => database.stop());
       imports.push(
-        TypeOrmModule.forRoot({ type: 'postgres', url: database.url }),
+        TypeOrmModule.forRoot({ type: this.database, url: database.url }),
         RedisToolkitTypeOrmModule.forRoot({ createTables: true }),
       );
     }
@@ -51,10 +56,30 @@ export class Stage {
     return app;
   }
 
+  /** What an app would give the toolkit as its `redis`. */
+  redisSource(): string | Redis {
+    return this.onCluster ? this.redis() : this.redisUrl;
+  }
+
+  /** On a Cluster it is a Cluster's client, which has the same commands. */
   redis(enableAutoPipelining = false): Redis {
-    const client = new Redis(this.redisUrl, { enableAutoPipelining });
-    this.onClose(() => client.disconnect());
-    return client;
+    const options = { enableAutoPipelining };
+    return this.owned(
+      this.onCluster
+        ? (new Cluster(this.venue.nodes, options) as unknown as Redis)
+        : new Redis(this.redisUrl, options),
+    );
+  }
+
+  /** MGET, or on a Cluster, where that cannot span slots, a GET for each key. */
+  getMany(redis: Redis, keys: string[]): Promise<(string | null)[]> {
+    return this.onCluster ? Promise.all(keys.map((key) => redis.get(key))) : redis.mget(keys);
+  }
+
+  /** A statement with `?` parameters, as this database takes it. */
+  sql(statement: string): string {
+    let count = 0;
+    return this.database === 'postgres' ? statement.replaceAll('?', () => `$${++count}`) : statement;
   }
 
   /** A peer on ioredis, once without and once with auto-pipelining. Each gets a key prefix of its own. */
@@ -90,7 +115,7 @@ export class Stage {
       const caller = async (): Promise<void> => {
         while (running) {
           const serial = calls++;
-          const began = serial % TIMED_EVERY === 0 ? performance.now() : 0;
+          const began = serial % TIMED_EVERY === 0 || serial === before ? performance.now() : 0;
           const result = await call(serial);
           if (check && !check(result, serial))
             throw new Error(`${name} gave a wrong result for call ${serial}`);
@@ -120,8 +145,14 @@ export class Stage {
     for (const cleanup of this.cleanups) await cleanup();
   }
 
+  private owned(client: Redis): Redis {
+    this.onClose(() => client.disconnect());
+    return client;
+  }
+
   private async redisCpuMicros(): Promise<number> {
-    const seconds = (await this.observer.info('cpu')).matchAll(/^used_cpu_(?:sys|user):(\S+)/gm);
+    const infos = await Promise.all(this.observers.map((observer) => observer.info('cpu')));
+    const seconds = infos.join('\n').matchAll(/^used_cpu_(?:sys|user):(\S+)/gm);
     return [...seconds].reduce((sum, [, value]) => sum + Number(value) * 1e6, 0);
   }
 }

@@ -1,5 +1,4 @@
 import { fork } from 'node:child_process';
-import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { join } from 'node:path';
 import type { Contender, Sample } from '../row.js';
@@ -8,13 +7,7 @@ import type { ServerOptions, Tally } from './server.js';
 import { wrk } from './wrk.js';
 
 /** Starts a server, and measures its guarded route. Ours is also compared with its own unguarded route. */
-export async function guardedRoute(
-  stage: Stage,
-  name: string,
-  choice: Pick<ServerOptions, 'guard' | 'autoPipelining'>,
-): Promise<Contender> {
-  const prefix = `${stage.prefix}:${randomBytes(2).toString('hex')}`;
-  const options: ServerOptions = { ...choice, prefix, redisUrl: stage.redisUrl };
+export async function guardedRoute(stage: Stage, name: string, options: ServerOptions): Promise<Contender> {
   const server = fork(join(__dirname, 'server.ts'), [JSON.stringify(options)]);
   stage.onClose(() => server.kill());
   const exited = new AbortController();
@@ -31,7 +24,7 @@ export async function guardedRoute(
     const { requests, perSecond } = await wrk(`${url}/guarded`, stage.callers, stage.roundMs);
     const counted = before - (await remaining());
     if (!(counted >= requests)) throw new Error(`${name} counted ${counted} of ${requests} requests`);
-    if (choice.guard === 'their storage') return { value: perSecond };
+    if (options.guard === 'their storage') return { value: perSecond };
 
     server.send('tally');
     const { batches, calls } = await answer<Tally>();

@@ -1,19 +1,19 @@
-// A Fastify app with one route that is guarded and one that is not, in a process of its own.
+// An app with one route that is guarded and one that is not, in a process of its own.
 import 'reflect-metadata';
 import { subscribe } from 'node:diagnostics_channel';
 import { ThrottlerStorageRedisService } from '@nest-lab/throttler-storage-redis';
 import { Controller, Get, Module, UseGuards, type DynamicModule, type Type } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
+import { ExpressAdapter } from '@nestjs/platform-express';
 import { FastifyAdapter } from '@nestjs/platform-fastify';
 import { ThrottlerGuard, ThrottlerModule, type ThrottlerStorage } from '@nestjs/throttler';
-import { Redis } from 'ioredis';
 import { RateLimit, RedisToolkitModule } from 'nestjs-redis-toolkit';
 import { RedisThrottlerStorage } from 'nestjs-redis-toolkit/throttler';
+import { Stage } from '../stage.js';
 
 export interface ServerOptions {
   readonly guard: 'RateLimit' | 'our storage' | 'their storage';
-  readonly redisUrl: string;
-  readonly prefix: string;
+  readonly platform: 'Fastify' | 'Express';
   readonly autoPipelining?: boolean;
 }
 
@@ -26,19 +26,19 @@ export interface Tally {
 const LIMIT = 1e9;
 const WINDOW_SECONDS = 600;
 
-function limiter({ guard, redisUrl, prefix, autoPipelining = false }: ServerOptions): [DynamicModule, Type] {
+function limiter({ guard, autoPipelining }: ServerOptions): [DynamicModule, Type] {
+  const stage = new Stage(0, 0);
+  const { prefix } = stage;
   if (guard === 'RateLimit') {
     return [
-      RedisToolkitModule.forRoot({ skipChecks: true, prefix, redis: redisUrl }),
+      RedisToolkitModule.forRoot({ skipChecks: true, prefix, redis: stage.redisSource() }),
       RateLimit(LIMIT, WINDOW_SECONDS),
     ];
   }
   const storage: ThrottlerStorage =
     guard === 'our storage'
-      ? new RedisThrottlerStorage(redisUrl, { prefix })
-      : new ThrottlerStorageRedisService(
-          new Redis(redisUrl, { keyPrefix: prefix, enableAutoPipelining: autoPipelining }),
-        );
+      ? new RedisThrottlerStorage(stage.redisSource(), { prefix })
+      : new ThrottlerStorageRedisService(stage.redis(autoPipelining));
   const throttlers = [{ limit: LIMIT, ttl: WINDOW_SECONDS * 1000 }];
   return [ThrottlerModule.forRoot({ throttlers, storage }), ThrottlerGuard];
 }
@@ -74,7 +74,8 @@ async function serve(options: ServerOptions): Promise<void> {
   });
   process.on('disconnect', () => process.exit());
 
-  const app = await NestFactory.create(ServerModule, new FastifyAdapter(), { logger: ['error', 'warn'] });
+  const adapter = options.platform === 'Fastify' ? new FastifyAdapter() : new ExpressAdapter();
+  const app = await NestFactory.create(ServerModule, adapter, { logger: ['error', 'warn'] });
   await app.listen(0, '127.0.0.1');
   process.send!(await app.getUrl());
 }

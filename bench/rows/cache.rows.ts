@@ -1,26 +1,30 @@
 import { ModuleRef } from '@nestjs/core';
 import type { Redis } from 'ioredis';
 import { Cached, RedisCaches } from 'nestjs-redis-toolkit';
+import { expectEqual, forEachOf, pagesOf, upTo } from '../inputs.js';
 import type { Contender, Row } from '../row.js';
 import type { Stage } from '../stage.js';
+import { numberOf, product, type Product } from './cache.product.js';
 
-const TTL_SECONDS = 60;
+const TTL_SECONDS = 600;
+const MILLION = 1_000_000;
+const FILL_PAGE = 100;
 
-interface Product {
-  id: number;
-}
-
-type Load = (id: number) => Promise<Product>;
+type Key = string | number;
+type Load = (key: Key) => Promise<Product>;
+type Make = (id: number) => Product;
 
 /** A library, reduced to the calls that an app would make. */
 interface Library {
   readonly name: string;
-  readonly get: (id: number) => Promise<Product | null>;
-  readonly getMany?: (ids: number[]) => Promise<(Product | null)[]>;
+  /** Another contender has filled its entries. */
+  readonly filled?: boolean;
+  readonly get: (id: Key) => Promise<Product | null>;
+  readonly getMany?: (ids: Key[]) => Promise<(Product | null)[]>;
 }
 
 interface Work {
-  readonly load?: Load;
+  readonly make?: Make;
   /** How many ids the callers go round. With Infinity, every call is a miss. */
   readonly ids?: number;
   /** Ids in one call. */
@@ -29,27 +33,12 @@ interface Work {
   readonly through?: 'define' | 'defineHash' | 'decorator';
 }
 
-/** About 200 bytes of JSON. */
-const product = (id: number): Product & Record<string, unknown> => ({
-  id,
-  sku: `SKU-${id}`,
-  name: 'Steel travel mug, 450 ml',
-  description: 'Keeps drinks hot for six hours or more.',
-  price: '24.90',
-  stock: 120,
-  active: true,
-  updatedAt: '2026-03-01T09:30:00.000Z',
-});
-
 class ProductEntity {
   id = 0;
 }
 
-const small: Load = (id) => Promise.resolve(product(id));
-const large: Load = (id) =>
-  Promise.resolve({ id, items: Array.from({ length: 500 }, (_, at) => product(at)) });
-const entity: Load = (id) =>
-  Promise.resolve(Object.assign(new ProductEntity(), product(id), { updatedAt: new Date() }));
+const large: Make = (id) => ({ id, items: Array.from({ length: 500 }, (_, at) => product(at)) });
+const entity: Make = (id) => Object.assign(new ProductEntity(), product(id), { updatedAt: new Date() });
 
 async function toolkit(stage: Stage, load: Load, { local, through = 'define' }: Work): Promise<Library> {
   const app = await stage.app();
@@ -62,7 +51,7 @@ async function toolkit(stage: Stage, load: Load, { local, through = 'define' }: 
   }
   class Products {
     @Cached({ name: 'product', ttl })
-    get(id: number): Promise<Product> {
+    get(id: Key): Promise<Product> {
       return load(id);
     }
   }
@@ -77,15 +66,18 @@ async function dedupe(load: Load, storage: object, prefix = 'product'): Promise<
 }
 
 async function cacheManager(stage: Stage, load: Load, inRedis: boolean): Promise<Library> {
-  const [{ createCache }, { createKeyv }] = await Promise.all([
+  const [{ createCache }, { createCluster, createKeyv }] = await Promise.all([
     import('cache-manager'),
     import('@keyv/redis'),
   ]);
-  const stores = inRedis ? [createKeyv(stage.redisUrl, { namespace: `${stage.prefix}:keyv` })] : undefined;
+  const redis = stage.onCluster
+    ? createCluster({ rootNodes: stage.venue.nodes.map((url) => ({ url })) })
+    : stage.redisUrl;
+  const stores = inRedis ? [createKeyv(redis as string, { namespace: `${stage.prefix}:keyv` })] : undefined;
   const cache = createCache({ stores, ttl: TTL_SECONDS * 1000 });
   stage.onClose(() => cache.disconnect());
   const get: Load = (id) => cache.wrap(String(id), () => load(id));
-  const getMany = async (ids: number[]): Promise<Product[]> => {
+  const getMany = async (ids: Key[]): Promise<Product[]> => {
     const found = await cache.mget<Product>(ids.map(String));
     return found.includes(undefined) ? Promise.all(ids.map(get)) : (found as Product[]);
   };
@@ -103,15 +95,23 @@ async function bento(load: Load, connection?: Redis, prefix?: string): Promise<L
   return (id) => cache.getOrSet({ key: String(id), factory: () => load(id) });
 }
 
-async function redisPeers(stage: Stage, load: Load): Promise<Library[]> {
-  const peers = [await cacheManager(stage, load, true)];
-  for (const pipelined of [false, true]) {
-    const [suffix, prefix] = [pipelined ? ', auto-pipelined' : '', `${stage.prefix}:${Number(pipelined)}`];
+/** A library's two clients share its entries, so that they are filled once. */
+async function redisPeers(stage: Stage, load: Load, { ids = 0 }: Work): Promise<Library[]> {
+  // Filling takes too long to do for the libraries that are slower with a thousand keys.
+  const onlyFastest = ids === MILLION;
+  const peers = onlyFastest ? [] : [await cacheManager(stage, load, true)];
+  for (const pipelined of [true, false]) {
+    const suffix = pipelined ? ', auto-pipelined' : '';
+    const prefix = `${stage.prefix}:${ids === Infinity ? Number(pipelined) : 0}`;
     const storage = { type: 'redis', options: { client: stage.redis(pipelined) } };
-    peers.push(
-      { name: `async-cache-dedupe${suffix}`, get: await dedupe(load, storage, prefix) },
-      { name: `bentocache${suffix}`, get: await bento(load, stage.redis(pipelined), prefix) },
-    );
+    const filled = !pipelined;
+    peers.push({ name: `async-cache-dedupe${suffix}`, filled, get: await dedupe(load, storage, prefix) });
+    if (onlyFastest) continue;
+    peers.push({
+      name: `bentocache${suffix}`,
+      filled,
+      get: await bento(load, stage.redis(pipelined), prefix),
+    });
   }
   return peers;
 }
@@ -132,25 +132,28 @@ async function contender(
   takeLoads: () => number,
 ): Promise<Contender> {
   const { name, get, getMany = (all) => Promise.all(all.map((id) => get(id))) } = library;
-  if (ids < Infinity) await getMany(Array.from({ length: ids }, (_, id) => id));
+  const keys = ids < Infinity ? upTo(ids).map((id) => stage.inputs.key(id)) : [];
+  if (!library.filled) {
+    const fills = pagesOf(keys, FILL_PAGE);
+    await forEachOf(fills.length, (at) => getMany(fills[at]!), 4);
+  }
   takeLoads();
   let callsBefore = 0;
   const verify = (calls: number): void => {
-    const [loads, expected] = [takeLoads(), ids < Infinity ? 0 : calls - callsBefore];
-    if (loads !== expected) throw new Error(`${name} loaded ${loads} times, not ${expected}`);
+    expectEqual(`The number of loads by ${name}`, takeLoads(), ids < Infinity ? 0 : calls - callsBefore);
     callsBefore = calls;
   };
+  const pick = stage.inputs.picker(ids / (page ?? 1));
   if (!page) {
-    return stage.loop(name, (serial) => get(serial % ids), {
-      check: (value, serial) => value?.id === serial % ids,
+    return stage.loop(name, (serial) => get(keys[pick(serial)] ?? stage.inputs.key(serial)), {
+      check: (value, serial) => value?.id === pick(serial),
       verify,
     });
   }
-  const pages = Array.from({ length: ids / page }, (_, at) =>
-    Array.from({ length: page }, (_, id) => at * page + id),
-  );
-  return stage.loop(name, (serial) => getMany(pages[serial % pages.length]!), {
-    check: (values, serial) => pages[serial % pages.length]!.every((id, at) => values[at]?.id === id),
+  const pages = pagesOf(keys, page);
+  return stage.loop(name, (serial) => getMany(pages[pick(serial)]!), {
+    check: (values, serial) =>
+      values.length === page && values.every((value, at) => value?.id === pick(serial) * page + at),
     verify,
   });
 }
@@ -159,11 +162,12 @@ function row(name: string, work: Work, target?: number): Row {
   return {
     name,
     target,
+    uses: work.local ? ['keys', 'ids'] : ['redis', 'keys', 'ids'],
     async setUp(stage) {
       let loads = 0;
       const load: Load = (id) => {
         loads++;
-        return (work.load ?? small)(id);
+        return Promise.resolve((work.make ?? product)(numberOf(id)));
       };
       const takeLoads = (): number => {
         const taken = loads;
@@ -172,7 +176,7 @@ function row(name: string, work: Work, target?: number): Row {
       };
       const ours = await contender(stage, await toolkit(stage, load, work), work, takeLoads);
       const peers: Contender[] = [];
-      for (const library of await (work.local ? localPeers : redisPeers)(stage, load)) {
+      for (const library of await (work.local ? localPeers : redisPeers)(stage, load, work)) {
         peers.push(await contender(stage, library, work, takeLoads));
       }
       return { ours, peers };
@@ -183,11 +187,12 @@ function row(name: string, work: Work, target?: number): Row {
 export const rows: Row[] = [
   row('cache: hit in Redis, 200 bytes', {}, 3),
   row('cache: hit in process', { local: true }, 3),
+  row('cache: hit in Redis, a million keys', { ids: MILLION }),
   row('cache: miss', { ids: Infinity }),
   row('cache: getMany of 50 hits', { page: 50, ids: 10_000 }),
-  row('cache: 100 KB hit', { load: large, ids: 200 }),
-  row('cache: entity with a Date, in Redis', { load: entity }),
-  row('cache: entity with a Date, in process', { load: entity, local: true }),
+  row('cache: 100 KB hit', { make: large, ids: 200 }),
+  row('cache: entity with a Date, in Redis', { make: entity }),
+  row('cache: entity with a Date, in process', { make: entity, local: true }),
   row('cache: @Cached hit', { through: 'decorator' }),
   row('cache: defineHash hit', { through: 'defineHash' }),
 ];
