@@ -62,14 +62,14 @@ async function contender(
   };
   const shop = await startShop(settings, showUnlessAdvice, join(__dirname, main));
   stage.onClose(() => shop.stop());
-  const customers = new Customers(shop.url, stage.callers);
+  const customers = new Customers(shop.url);
   await customers.signIn();
   let placed = 0;
-  do placed += (await customers.order(SKU, WARM_UP_MS)).answers[PLACED] ?? 0;
+  do placed += (await customers.order(SKU, stage.callers, WARM_UP_MS)).answers[PLACED] ?? 0;
   while (soldOut && placed < stock);
 
   async function measure(): Promise<Sample> {
-    const { millis, p50, p99, answers } = await customers.order(SKU, stage.roundMs);
+    const { millis, p50, p99, answers } = await customers.order(SKU, stage.callers, stage.roundMs);
     const expected = soldOut ? SOLD_OUT : PLACED;
     deepStrictEqual(Object.keys(answers), [expected], `${name} answered ${JSON.stringify(answers)}`);
     placed += answers[PLACED] ?? 0;

@@ -21,10 +21,7 @@ export interface Rush {
 export class Customers {
   private sent = 0;
 
-  constructor(
-    private readonly url: string,
-    private readonly connections: number,
-  ) {}
+  constructor(private readonly url: string) {}
 
   /** People have looked around before they order, so the shop has them in its cache. */
   async signIn(): Promise<void> {
@@ -34,10 +31,10 @@ export class Customers {
   }
 
   /** Orders for `millis`, and then waits for the answer to every request. */
-  async order(sku: string, millis: number): Promise<Rush> {
+  async order(sku: string, connections: number, millis: number): Promise<Rush> {
     const seconds = Math.ceil(millis / 1000) + GRACE_SECONDS;
     const { stdout } = await promisify(execFile)('wrk', [
-      ...['-t1', `-c${this.connections}`, `-d${seconds}s`, `--timeout=${seconds}s`],
+      ...['-t1', `-c${connections}`, `-d${seconds}s`, `--timeout=${seconds}s`],
       ...['-s', join(__dirname, 'customers.lua'), `${this.url}/orders`],
       ...['--', ...[millis, CUSTOMERS, this.sent, sku].map(String)],
     ]);

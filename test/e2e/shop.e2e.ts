@@ -1,12 +1,13 @@
 import { randomUUID } from 'node:crypto';
 import { NestFactory } from '@nestjs/core';
+import { getSerialToken, RedisLocks } from 'nestjs-redis-toolkit';
 import request from 'supertest';
 import { DataSource } from 'typeorm';
 import { AppModule } from '../../examples/shop/src/app.module.js';
 import { newPrefix } from '../support/app.js';
 import { onCleanup } from '../support/cleanup.js';
 import { DATABASES } from '../support/servers.js';
-import { eventually, times } from '../support/wait.js';
+import { eventually, gate, times } from '../support/wait.js';
 
 // These tests need only the servers' URLs, so they also run against containers.
 describe.each(DATABASES)('the shop on $name', ({ newDatabase }) => {
@@ -36,7 +37,7 @@ describe.each(DATABASES)('the shop on $name', ({ newDatabase }) => {
       };
     }
     const product = async () => (await http.get('/products/kettle').expect(200)).body;
-    return { http, signUp, product, sql: (text) => app.get(DataSource).query(text) };
+    return { app, http, signUp, product, sql: (text) => app.get(DataSource).query(text) };
   }
 
   it('sells each unit once, under distinct numbers', async () => {
@@ -58,6 +59,36 @@ describe.each(DATABASES)('the shop on $name', ({ newDatabase }) => {
     const [user, requestId] = [await signUp(), randomUUID()];
     const responses = await Promise.all(times(3, () => user.order({ requestId }).expect(201)));
     expect(responses.map(({ body }) => body)).toEqual(times(3, () => responses[0]!.body));
+  });
+
+  it('makes a retry wait for a first attempt that holds the last unit', async () => {
+    const { app, signUp, product } = await openShop({ stock: 1 });
+    const [user, requestId] = [await signUp(), randomUUID()];
+    const [numbers, locks] = [app.get(getSerialToken('order')), app.get(RedisLocks)];
+    const [next, numbering] = [numbers.next.bind(numbers), gate()];
+    jest.spyOn(numbers, 'next').mockImplementation(() => numbering.opened.then(() => next()));
+    const first = user.order({ requestId }).then(({ body }) => body);
+    await eventually(async () => (await product()).stock === 0);
+
+    const [waits, retried] = [jest.spyOn(locks, 'withLock'), jest.fn()];
+    const retry = user
+      .order({ requestId })
+      .then((response) => response)
+      .finally(retried);
+    await eventually(() => waits.mock.calls.length + retried.mock.calls.length > 0);
+    numbering.open();
+    expect(await retry).toMatchObject({ status: 201, body: await first });
+  });
+
+  it('opens no transaction to refuse an order once sold out, and still replays the last one', async () => {
+    const { app, signUp } = await openShop({ stock: 1 });
+    const [user, requestId] = [await signUp(), randomUUID()];
+    const { body: order } = await user.order({ requestId }).expect(201);
+    const transaction = jest.spyOn(app.get(DataSource), 'transaction');
+    expect((await user.order().expect(409)).body.code).toBe('INSUFFICIENT_STOCK');
+    expect(transaction).not.toHaveBeenCalled();
+    await user.order({ requestId }).expect(201, order);
+    expect((await user.order({ requestId, quantity: 2 }).expect(409)).body.code).toBe('ID_REUSED');
   });
 
   it("holds a credit limit against one user's concurrent orders, and puts the refused stock back", async () => {
