@@ -3,8 +3,9 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { chart } from './chart.js';
+import { chosen, named } from './choices.js';
 import { loadRows } from './load-rows.js';
-import { Part } from './page.js';
+import { FAILED, Part } from './page.js';
 import {
   callersOf,
   compare,
@@ -21,7 +22,6 @@ import { SETTINGS, type Setting } from './settings.js';
 import { describeMachine, inVenue, runIn, stopDatabases } from './venue.js';
 
 const SWEEP = [1, 8, 64, 256];
-const FAILED = 'failed';
 
 const { values, positionals: filters } = parseArgs({
   allowPositionals: true,
@@ -36,15 +36,6 @@ const { values, positionals: filters } = parseArgs({
   },
 });
 const [rounds, roundMs] = [Number(values.rounds), Number(values['round-ms'])];
-
-function chosen<Name extends string>(
-  option: 'on' | 'part',
-  known: Record<Name, unknown>,
-): Name[] | undefined {
-  const names = values[option]?.split(',');
-  if (!names || names.every((name) => Object.hasOwn(known, name))) return names as Name[] | undefined;
-  throw new Error(`--${option} takes ${Object.keys(known).join(', ')}; got ${values[option]}`);
-}
 
 function runsOn(row: Row, setting?: Setting): boolean {
   return !setting || (!row.setting && Boolean(row.uses?.includes(SETTINGS[setting])));
@@ -65,7 +56,7 @@ async function method(setting?: Setting): Promise<string> {
 
 async function results(part: Part, rows: Row[]): Promise<void> {
   const bars: { label: string; ratio: number }[] = [];
-  for (const setting of chosen('on', SETTINGS) ?? [undefined]) {
+  for (const setting of chosen('--on', values.on, SETTINGS) ?? [undefined]) {
     part.table(`${setting ? `On ${setting}: ` : ''}${await method(setting)}`, FULL_COLUMNS);
     for (const row of rows.filter((one) => runsOn(one, setting))) {
       const callers = values.callers?.split(',').map(Number) ?? [callersOf(row)];
@@ -104,7 +95,7 @@ async function callers(part: Part, rows: Row[]): Promise<void> {
 }
 
 async function settings(part: Part, rows: Row[]): Promise<void> {
-  const names = chosen('on', SETTINGS) ?? (Object.keys(SETTINGS) as Setting[]);
+  const names = chosen('--on', values.on, SETTINGS) ?? (Object.keys(SETTINGS) as Setting[]);
   const delayed = /round trip.*/.exec(await describeMachine('delay'))![0];
   part.table(`${await method()} With \`delay\`: ${delayed}.`, ['Work', ...names]);
   for (const row of headline(rows).filter((one) => names.some((setting) => runsOn(one, setting)))) {
@@ -123,12 +114,10 @@ async function main(): Promise<void> {
   if (values.write && (filters.length > 0 || values.on || values.callers || values['all-peers'])) {
     throw new Error('--write replaces whole tables, so it takes no filter, --on, --callers or --all-peers');
   }
-  const rows = (await loadRows()).filter(
-    ({ name }) => filters.length === 0 || filters.some((text) => name.includes(text)),
-  );
+  const rows = named(await loadRows(), filters);
   if (rows.length === 0) throw new Error(`No row's name holds ${filters.join(' or ')}`);
   const all = Object.keys(PARTS) as (keyof typeof PARTS)[];
-  for (const name of chosen('part', PARTS) ?? (values.write ? all : all.slice(0, 1))) {
+  for (const name of chosen('--part', values.part, PARTS) ?? (values.write ? all : all.slice(0, 1))) {
     const part = new Part(name);
     await PARTS[name](part, rows);
     if (values.write) await part.write();

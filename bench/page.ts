@@ -3,6 +3,9 @@ import { format } from 'prettier';
 
 const PAGE = 'docs/performance.md';
 
+/** In place of the figures of work that threw. */
+export const FAILED = 'failed';
+
 export const compact = new Intl.NumberFormat('en', { notation: 'compact', maximumSignificantDigits: 3 });
 export const rough = new Intl.NumberFormat('en', { maximumSignificantDigits: 2 });
 

@@ -1,7 +1,7 @@
 // Measures one row, in a process of its own.
 import { loadRows } from './load-rows.js';
 import type { Contender, Sample } from './row.js';
-import { Stage } from './stage.js';
+import { withStage } from './stage.js';
 
 export interface Job {
   readonly row: string;
@@ -43,18 +43,15 @@ async function race(
 
 async function measure(job: Job): Promise<Medians[]> {
   const row = (await loadRows()).find(({ name }) => name === job.row)!;
-  const stage = new Stage(job.callers[0]!, job.roundMs);
-  try {
-    const { ours, peers } = await row.setUp(stage);
-    const results: Medians[] = [];
-    for (const callers of job.callers) {
-      stage.callers = callers;
-      results.push(await race([ours, ...peers], job, ({ value }) => (row.unit === 'ms' ? 1 / value : value)));
-    }
-    return results;
-  } finally {
-    await stage.close();
+  const speedOf = ({ value }: Sample): number => (row.unit === 'ms' ? 1 / value : value);
+  const results: Medians[] = [];
+  for (const callers of job.callers) {
+    await withStage(callers, job.roundMs, async (stage) => {
+      const { ours, peers } = await row.setUp(stage);
+      results.push(await race([ours, ...peers], job, speedOf));
+    });
   }
+  return results;
 }
 
 void measure(JSON.parse(process.argv[2]!) as Job).then((results) =>

@@ -31,8 +31,7 @@ export class Stage {
   private readonly observers = this.venue.nodes.map((url) => this.owned(new Redis(url)));
 
   constructor(
-    /** It may change between rounds. */
-    public callers: number,
+    readonly callers: number,
     readonly roundMs: number,
   ) {}
 
@@ -145,14 +144,24 @@ export class Stage {
     for (const cleanup of this.cleanups) await cleanup();
   }
 
-  private owned(client: Redis): Redis {
-    this.onClose(() => client.disconnect());
-    return client;
-  }
-
-  private async redisCpuMicros(): Promise<number> {
+  async redisCpuMicros(): Promise<number> {
     const infos = await Promise.all(this.observers.map((observer) => observer.info('cpu')));
     const seconds = infos.join('\n').matchAll(/^used_cpu_(?:sys|user):(\S+)/gm);
     return [...seconds].reduce((sum, [, value]) => sum + Number(value) * 1e6, 0);
   }
+
+  private owned(client: Redis): Redis {
+    this.onClose(() => client.disconnect());
+    // A failure reaches the caller through its command.
+    return client.on('error', () => undefined);
+  }
+}
+
+export async function withStage<Result>(
+  callers: number,
+  roundMs: number,
+  work: (stage: Stage) => Promise<Result>,
+): Promise<Result> {
+  const stage = new Stage(callers, roundMs);
+  return work(stage).finally(() => stage.close());
 }
