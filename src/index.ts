@@ -101,6 +101,7 @@ export {
   type ReservationState,
   type ReserveOptions,
   type StockChangeOptions,
+  type StockCheckOptions,
   type StockChanges,
   type StockItem,
   type StockReceipt,

@@ -3,6 +3,7 @@ export type { InventoryOptions } from './inventory.options.js';
 export type {
   StockResult,
   StockChangeOptions,
+  StockCheckOptions,
   DeductOptions,
   Inventory,
   StockItem,

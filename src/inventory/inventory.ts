@@ -56,8 +56,12 @@ export interface DeductOptions extends StockChangeOptions {
   buyer?: Id;
 }
 
+/** Options of `check`: the `id` and `buyer` that the order is going to have. */
+export type StockCheckOptions = Omit<DeductOptions, 'tx'>;
+
 /** Options of `reserve`. */
 export interface ReserveOptions extends DeductOptions {
+  /** Names the reservation for `confirm` and `release`, and makes a retry apply once. */
   id: Id;
   /** How long the units are kept for `confirm`. Default `'15m'`. */
   ttl?: Duration;
@@ -101,6 +105,7 @@ export interface ReleaseResult {
 /** Why a change was refused. Nothing was changed. */
 export interface StockRefusal {
   ok: false;
+  /** Too few units; no such SKU; or the order would pass the SKU's `perBuyer`. */
   reason: 'insufficient' | 'unknown-sku' | 'buyer-limit';
   sku: string;
 }
@@ -108,7 +113,7 @@ export interface StockRefusal {
 /** Stock that is never oversold. */
 export interface Inventory {
   /** Adds a SKU. If it exists, nothing changes and the result is false, so a retry needs no `id`. */
-  create(sku: Id, item: NewStockItem, options?: StockChangeOptions): Promise<boolean>;
+  create(sku: Id, item: NewStockItem, options?: StockTxOptions): Promise<boolean>;
   /** Null for an unknown SKU. */
   get(sku: Id): Promise<StockItem | null>;
   /** In the order of `skus`. */
@@ -119,6 +124,13 @@ export interface Inventory {
   adjust(sku: Id, change: number, options?: StockChangeOptions): Promise<StockResult>;
   /** As `adjust`, but returns the refusal. */
   tryAdjust(sku: Id, change: number, options?: StockChangeOptions): Promise<StockResult | StockRefusal>;
+  /**
+   * Throws `StockRefusedError` if `deduct` or `reserve` would now, so that an order can be turned away before it
+   * takes a lock or opens a transaction. It holds nothing. An `id` that is in flight or committed always passes.
+   */
+  check(lines: readonly OrderLine[], options?: StockCheckOptions): Promise<void>;
+  /** As `check`, but returns the refusal. */
+  tryCheck(lines: readonly OrderLine[], options?: StockCheckOptions): Promise<{ ok: true } | StockRefusal>;
   /** Sells all the lines or none. Throws `StockRefusedError` when refused. */
   deduct(lines: readonly OrderLine[], options?: DeductOptions): Promise<StockReceipt>;
   /** As `deduct`, but returns the refusal. */

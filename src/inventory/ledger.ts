@@ -88,6 +88,8 @@ export interface Journal {
 export interface Ledger extends Journal {
   /** Runs one call whose postings commit or roll back with `tx`. */
   within<Result>(tx: Tx, call: (journal: Journal) => Promise<Result>): Promise<Result>;
+  /** The verdict that `post` would give now. It holds and writes nothing. */
+  judge(posting: Posting): Promise<Verdict>;
   item(sku: string): Promise<StockItem | null>;
   create(sku: string, item: Required<NewStockItem>, tx?: Tx): Promise<boolean>;
   resync(sku: string): Promise<void>;

@@ -6,7 +6,7 @@ import type { EntryTask } from './inventory.store.js';
 import type { InventoryKeys } from './keys.js';
 import type { Entry, Ledger, Posting, Verdict } from './ledger.js';
 import { CREATE, DUE, POST, READ } from './lua/generated.js';
-import { itemOf, postingOperation, redisClock, type Calls, type Figures } from './scripts.js';
+import { itemOf, postingOperation, redisClock, trials, type Calls, type Figures } from './scripts.js';
 
 function txUnsupported(): UsageError {
   return new UsageError(
@@ -21,6 +21,7 @@ export class RedisLedger implements Ledger {
   readonly now: () => Promise<number>;
 
   private readonly postings: Calls<Posting, unknown>;
+  private readonly trials: Calls<Posting, unknown>;
   private readonly reads: Calls<[kind: 'item' | 'entry', key: string], unknown>;
   private readonly creations: Calls<[string, Required<NewStockItem>], boolean>;
   private readonly listings: Calls<[EntryTask, number], string[]>;
@@ -32,6 +33,7 @@ export class RedisLedger implements Ledger {
   ) {
     const idOffset = Buffer.byteLength(keys.entry(''));
     this.now = redisClock(redis, keys);
+    this.trials = trials(redis, keys);
     this.postings = redis.batcher({
       ...postingOperation(keys),
       script: POST,
@@ -73,6 +75,10 @@ export class RedisLedger implements Ledger {
   post(posting: Posting): Promise<Verdict> {
     // Nothing here is a copy, so nothing is stale.
     return this.postings.run(this.keys.lane, posting) as Promise<Verdict>;
+  }
+
+  judge(posting: Posting): Promise<Verdict> {
+    return this.trials.run(this.keys.lane, posting) as Promise<Verdict>;
   }
 
   async entry(id: string): Promise<Entry | undefined> {

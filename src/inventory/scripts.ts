@@ -3,7 +3,7 @@ import type { RedisLayer } from '../redis/redis-layer.js';
 import type { StockItem, StockTerms } from './inventory.js';
 import type { InventoryKeys } from './keys.js';
 import type { Move, Posted, Posting, Refused, Schedule, Stamp, Verdict } from './ledger.js';
-import { NOW } from './lua/generated.js';
+import { CHECK, NOW } from './lua/generated.js';
 
 /** A batcher, whatever its script replies. */
 export type Calls<Call, Result> = Pick<Batcher<Call, Result>, 'run'>;
@@ -101,6 +101,16 @@ export function postingOperation(
         : { ok: false, reason, sku: moves[move]!.sku };
     },
   };
+}
+
+/** Judges postings and writes nothing. */
+export function trials(redis: RedisLayer, keys: InventoryKeys): Calls<Posting, Verdict | Stale> {
+  return redis.batcher({
+    ...postingOperation(keys),
+    script: CHECK,
+    effect: 'read',
+    preamble: (request) => void request.args.push(keys.durability),
+  });
 }
 
 /** Makes a function that reads Redis's clock. */

@@ -16,6 +16,7 @@ import { BuyerRequiredError, ReservationEndedError, StockRefusedError } from './
 import type {
   StockResult,
   StockChangeOptions,
+  StockCheckOptions,
   DeductOptions,
   Inventory,
   StockItem,
@@ -113,7 +114,7 @@ export class StockKeeper implements Inventory {
     private readonly keep: Schedule,
   ) {}
 
-  async create(sku: Id, item: NewStockItem, options: StockChangeOptions = NO_OPTIONS): Promise<boolean> {
+  async create(sku: Id, item: NewStockItem, options: StockTxOptions = NO_OPTIONS): Promise<boolean> {
     checkCallOptions(options);
     return this.ledger.create(idText(sku, 'sku'), checkNewItem(item), options.tx);
   }
@@ -149,6 +150,25 @@ export class StockKeeper implements Inventory {
     options: StockChangeOptions = NO_OPTIONS,
   ): Promise<StockResult | StockRefusal> {
     return this.submit(options, asApplied, asRefusal, () => adjustment(sku, change));
+  }
+
+  async check(lines: readonly OrderLine[], options?: StockCheckOptions): Promise<void> {
+    const result = await this.tryCheck(lines, options);
+    if (!result.ok) asError(result);
+  }
+
+  async tryCheck(
+    lines: readonly OrderLine[],
+    options: StockCheckOptions = NO_OPTIONS,
+  ): Promise<{ ok: true } | StockRefusal> {
+    checkCallOptions(options);
+    // A `tx` would be ignored, and with it the units that its transaction has given back.
+    if ((options as DeductOptions).tx !== undefined) {
+      throw new InvalidArgumentError('check takes no tx. Call it before the transaction.');
+    }
+    const posting = firstPosting(deduction(lines, options), optionalId(options.id), this.keep);
+    const verdict = await this.ledger.judge(posting);
+    return verdict === 'conflict' || verdict.ok ? { ok: true } : asRefusal(verdict);
   }
 
   deduct(lines: readonly OrderLine[], options: DeductOptions = NO_OPTIONS): Promise<StockReceipt> {

@@ -62,6 +62,15 @@ describe.each(DATABASES)('stock on $name', ({ newDatabase }) => {
     expect([await replays(12), await stored()]).toEqual([times(12, () => true), [0, 0, 20]]);
   });
 
+  it('passes the check of a committed id that Redis has forgotten', async () => {
+    const { redis, stock } = await onPrivateRedis();
+    await stock.create('a', { stock: 1 });
+    await stock.reserve(one(), { id: 'x' });
+    await redis.command('FLUSHALL');
+    const results = await Promise.all(['x', 'y'].map((id) => stock.tryCheck(one(), { id })));
+    expect(results.map(({ ok }) => ok)).toEqual([true, false]);
+  });
+
   it('lets SQL refuse the units, caps, ids and endings that a flushed Redis admits twice', async () => {
     const { redis, stock, dataSource, stored, figures } = await onPrivateRedis();
     const conflicts = recordEvents('stock-conflict');
@@ -168,15 +177,21 @@ describe('the load on SQL', () => {
     expect(queries.length).toBeLessThanOrEqual(63);
   });
 
-  it('is bounded in time, however refused attempts keep coming', async () => {
-    const { stock, queries } = await setUp();
+  it('is one query at a time, however refused attempts keep coming', async () => {
+    let [running, most] = [0, 0];
+    const around = (method, _, proceed) => {
+      if (method !== 'entries') return proceed();
+      most = Math.max(most, ++running);
+      return proceed().finally(() => running--);
+    };
+    const { stock } = await openShop({ database: await newDatabase() }, { around });
     await stock.create('a', { stock: 0 });
-    const start = performance.now();
-    for (let id = 0; id < 30; id++) await stock.tryDeduct(one(), { id });
-    // A timer may fire a little early.
-    expect(queries.filter((method) => method === 'entries').length).toBeLessThan(
-      (performance.now() - start) / 8 + 2,
-    );
+    const keepTrying = async (caller) => {
+      const method = caller % 2 ? 'tryDeduct' : 'tryCheck';
+      for (let at = 0; at < 20; at++) await stock[method](one(), { id: `${caller}.${at}` });
+    };
+    await Promise.all(times(100, keepTrying));
+    expect(most).toBe(1);
   });
 
   it('is one commit for many winners', async () => {

@@ -43,6 +43,34 @@ describe.each(LEDGERS)('an inventory on $name', ({ newDatabase }) => {
     expect([countOk(results), await figures()]).toEqual([100, [0, 0, 100]]);
   });
 
+  it('checks an order as it would sell it, holds nothing, and passes a retry', async () => {
+    const { stock, figures } = await setUp();
+    await Promise.all([stock.create('a', { stock: 1 }), stock.create('b', { stock: 5, perBuyer: 1 })]);
+    expect(countOk(await Promise.all(times(50, (id) => stock.tryCheck(one(), { id }))))).toBe(50);
+    await stock.reserve([...one(), ...one('b')], { id: 0, buyer: 'ann' });
+    const checks = [
+      stock.check(one(), { id: 0 }),
+      stock.check(one(), { id: 1 }),
+      stock.check(one()),
+      stock.check(one('b'), { buyer: 'ann' }),
+      stock.check(one('b'), { buyer: 'bob' }),
+      stock.check(one('b')),
+      stock.check(one('c')),
+      stock.check(one(), { tx: {} } as never),
+    ];
+    expect(await Promise.all(checks.map(codeOf))).toEqual([
+      'no error',
+      'INSUFFICIENT_STOCK',
+      'INSUFFICIENT_STOCK',
+      'BUYER_LIMIT',
+      'no error',
+      'BUYER_REQUIRED',
+      'UNKNOWN_SKU',
+      'INVALID_ARGUMENT',
+    ]);
+    expect(await figures('b')).toEqual([4, 1, 0]);
+  });
+
   it('takes all lines or none, adds up repeated SKUs, and names the line that it refuses', async () => {
     const { stock, figures } = await setUp();
     await stock.create('a', { stock: 5, price: '1.50' });

@@ -52,6 +52,14 @@ describe.each(DATABASES)('stock in transactions on $name', ({ newDatabase }) => 
     },
   );
 
+  it('passes the check of a retry while its first attempt holds the last unit, and no other', async () => {
+    const { stock, dataSource } = await setUp(1);
+    const first = await openTransaction(dataSource, (tx) => stock.reserve(one(), { id: 'x', tx }));
+    const codes = await Promise.all(['y', 'x', 'z'].map((id) => codeOf(stock.check(one(), { id }))));
+    await first.rollBack();
+    expect(codes).toEqual(['INSUFFICIENT_STOCK', 'no error', 'INSUFFICIENT_STOCK']);
+  });
+
   it('undoes only what a rolled-back savepoint did, at once', async () => {
     const { stock, dataSource, figures, stored, rolledBack } = await setUp(3);
     await dataSource.transaction(async (tx) => {

@@ -16,8 +16,6 @@ import { Enlistment, type Participant } from './enlistment.js';
 import { Gate, type Ending, type Hold } from './gate.js';
 import { GROUP_SIZE, sharedReads } from './shared-reads.js';
 
-const REFUSED_REST_MS = 10;
-
 export interface DurableLedgerOptions extends CopyTimes {
   readonly name: string;
   readonly redis: RedisLayer;
@@ -45,7 +43,6 @@ export class DurableLedger implements Ledger, Participant {
   private readonly copies: Copies;
   private readonly gate: Gate;
   private readonly lookups = sharedReads((ids) => this.rows.entries(ids));
-  private readonly refusedLookups = sharedReads((ids) => this.rows.entries(ids), REFUSED_REST_MS);
   private readonly groups = new Grouper(GROUP_SIZE, (holds: Hold[]) => this.commit(holds));
   // Postings that move no units queue apart: a late `confirm` makes one while its caller may have a SKU's row locked.
   private readonly entryGroups = new Grouper(GROUP_SIZE, (holds: Hold[]) => this.commit(holds));
@@ -71,6 +68,11 @@ export class DurableLedger implements Ledger, Participant {
     if (verdict === 'conflict' || !verdict.ok) return this.unlessCommitted(posting, verdict);
     const groups = posting.moves.length > 0 ? this.groups : this.entryGroups;
     return (await groups.run({ posting, stamp: verdict.stamp })) ?? verdict;
+  }
+
+  async judge(posting: Posting): Promise<Verdict> {
+    const verdict = await this.gate.judge(posting);
+    return verdict === 'conflict' || verdict.ok ? verdict : this.unlessCommitted(posting, verdict);
   }
 
   within<Result>(tx: Tx, call: (journal: Journal) => Promise<Result>): Promise<Result> {
@@ -133,9 +135,7 @@ export class DurableLedger implements Ledger, Participant {
 
   /** Redis forgets ids, so only the store can say that a refused attempt is not the retry of a committed one. */
   private async unlessCommitted({ added }: Posting, verdict: Verdict): Promise<Verdict> {
-    return verdict !== 'conflict' && added && (await this.refusedLookups.run(added.id))
-      ? 'conflict'
-      : verdict;
+    return verdict !== 'conflict' && added && (await this.lookups.run(added.id)) ? 'conflict' : verdict;
   }
 
   private async enlist(posting: Posting, enlistment: Enlistment, hasEnded: () => boolean): Promise<Verdict> {

@@ -4,7 +4,7 @@ import type { RedisLayer } from '../../redis/redis-layer.js';
 import type { InventoryKeys } from '../keys.js';
 import type { Move, Posting, Stamp, Verdict } from '../ledger.js';
 import { ADMIT, SETTLE } from '../lua/generated.js';
-import { movesForLua, postingOperation, type Calls, type Stale } from '../scripts.js';
+import { movesForLua, postingOperation, trials, type Calls, type Stale } from '../scripts.js';
 import { asNotApplied, type Copies } from './copies.js';
 
 /** A posting that Redis has admitted, and keeps units for until it is settled. */
@@ -32,6 +32,7 @@ function areAlike(a: Hold, b: Hold): boolean {
 /** Keeps from the store the postings that it would refuse. */
 export class Gate {
   private readonly admissions: Calls<Posting, Verdict | Stale>;
+  private readonly trials: Calls<Posting, Verdict | Stale>;
   private readonly settlements: Calls<{ holds: Hold[]; ending: Ending }, unknown>;
 
   constructor(
@@ -40,6 +41,7 @@ export class Gate {
     private readonly copies: Copies,
     holdMs: number,
   ) {
+    this.trials = trials(redis, keys);
     this.admissions = redis.batcher({
       ...postingOperation(keys),
       script: ADMIT,
@@ -67,10 +69,18 @@ export class Gate {
     });
   }
 
-  async admit(posting: Posting): Promise<Verdict> {
+  admit(posting: Posting): Promise<Verdict> {
+    return this.onFreshCopies(this.admissions, posting);
+  }
+
+  judge(posting: Posting): Promise<Verdict> {
+    return this.onFreshCopies(this.trials, posting);
+  }
+
+  private async onFreshCopies(calls: Calls<Posting, Verdict | Stale>, posting: Posting): Promise<Verdict> {
     let [attempt, since] = [posting, 0];
     for (;;) {
-      const verdict = await this.admissions.run(this.keys.lane, attempt).catch(asNotApplied);
+      const verdict = await calls.run(this.keys.lane, attempt).catch(asNotApplied);
       if (verdict !== 'stale' && verdict !== 'stale-buyer') return verdict;
       since ||= performance.now();
       await Promise.all(

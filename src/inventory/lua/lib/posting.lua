@@ -47,6 +47,7 @@ end
 
 -- `ledger` says what becomes of a posting that fits:
 --   areCopies            whether accounts can be stale
+--   isTrial              whether nothing does; it then needs none of the functions
 --   mayRevise(revised)   whether the revised entry can be written
 --   revise(revised)
 --   adder(added, stamp)  a function that writes the entry to a key unless that exists, and says whether it did
@@ -61,10 +62,13 @@ local function post(ledger)
   local freshAt = ledger.areCopies and clock.millis() - (posting.waitedMs or 0)
   local room, reason, culprit = moves.room(list, freshAt)
   local stamp = room > 0 and moves.stamp(list) or ''
+  if ledger.isTrial and room > 0 then
+    return stamp
+  end
   local times = room < calls and math.max(room, 0) or calls
   local passed, conflicts = times, nil
   if added then
-    times, passed, conflicts = addEntries(ledger.adder(added, stamp), added, calls, room)
+    times, passed, conflicts = addEntries(room > 0 and ledger.adder(added, stamp), added, calls, room)
   end
   if times > 0 then
     if revised then
