@@ -71,7 +71,7 @@ async function cacheManager(stage: Stage, load: Load, inRedis: boolean): Promise
     import('@keyv/redis'),
   ]);
   const redis = stage.onCluster
-    ? createCluster({ rootNodes: stage.venue.nodes.map((url) => ({ url })) })
+    ? await createCluster({ rootNodes: stage.venue.nodes.map((url) => ({ url })) }).connect()
     : stage.redisUrl;
   const stores = inRedis ? [createKeyv(redis as string, { namespace: `${stage.prefix}:keyv` })] : undefined;
   const cache = createCache({ stores, ttl: TTL_SECONDS * 1000 });
