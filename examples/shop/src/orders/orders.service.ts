@@ -1,13 +1,6 @@
 import { ConflictException, Injectable, NotFoundException } from '@nestjs/common';
 import { InjectRepository } from '@nestjs/typeorm';
-import {
-  InjectInventory,
-  InjectSerial,
-  RedisLocks,
-  StockRefusedError,
-  type Inventory,
-  type Serial,
-} from 'nestjs-redis-toolkit';
+import { InjectInventory, InjectSerial, type Inventory, type Serial } from 'nestjs-redis-toolkit';
 import { TransactionRunner } from 'nestjs-redis-toolkit/typeorm';
 import { Repository, type EntityManager } from 'typeorm';
 import { readSettings } from '../settings.js';
@@ -16,27 +9,22 @@ import { checkCredit } from './check-credit.js';
 import type { PlaceOrderDto } from './order.dto.js';
 import { Order, type OrderStatus } from './order.entity.js';
 
-const lockOf = (user: User): string => `user:${user.id}`;
-
 @Injectable()
 export class OrdersService {
   private readonly paymentWindow = readSettings().paymentWindow;
 
   constructor(
     private readonly transactions: TransactionRunner,
-    private readonly locks: RedisLocks,
     @InjectRepository(Order) private readonly orders: Repository<Order>,
     @InjectSerial('order') private readonly numbers: Serial,
     @InjectInventory('products') private readonly inventory: Inventory,
   ) {}
 
-  /** Holds the stock until the order is paid or expires. Sold out is a 409. */
+  /** Holds the stock until the order is paid or expires. Sold out is a 409, thrown by the inventory. */
   async place(user: User, { requestId, sku, quantity }: PlaceOrderDto): Promise<Order> {
     const reservationId = `${user.id}:${requestId.toLowerCase()}`;
-    // Most buyers in a sale come too late, and need no transaction to learn it. A retry still gets its order.
-    const item = await this.inventory.get(sku);
-    if (item && item.stock < quantity && !(await this.hasPlaced(user, reservationId)))
-      throw new StockRefusedError('insufficient', sku);
+    // Most buyers in a sale come too late, and need no lock or transaction to learn it. A retry always passes.
+    await this.inventory.check([{ sku, quantity }], { id: reservationId });
 
     return this.forUser(user, async (tx) => {
       const { replayed, lines } = await this.inventory.reserve([{ sku, quantity }], {
@@ -83,12 +71,7 @@ export class OrdersService {
 
   /** One user's transactions take turns, in all processes, so each sees what the last one wrote. */
   private forUser<Result>(user: User, work: (tx: EntityManager) => Promise<Result>): Promise<Result> {
-    return this.transactions.run({ lock: lockOf(user) }, work);
-  }
-
-  /** The lock waits out a first attempt that has taken the last unit and is yet to commit. */
-  private hasPlaced(user: User, reservationId: string): Promise<boolean> {
-    return this.locks.withLock(lockOf(user), () => this.orders.existsBy({ reservationId }));
+    return this.transactions.run({ lock: `user:${user.id}` }, work);
   }
 
   private advance(
