@@ -1,6 +1,8 @@
+import { Roster, type Member } from './roster.js';
+
 const TICKS = 10;
 
-export interface Deadline {
+export interface Deadline extends Member {
   ticksLeft: number;
   expire: () => void;
 }
@@ -10,13 +12,13 @@ export interface Deadline {
  * costs one tick, and the replies that arrived meanwhile are not taken for an outage.
  */
 export class Deadlines {
-  private readonly running = new Set<Deadline>();
+  private readonly running = new Roster<Deadline>();
   private ticker?: NodeJS.Timeout;
 
   constructor(readonly timeoutMs: number) {}
 
   start(expire: () => void): Deadline {
-    const deadline = { ticksLeft: TICKS, expire };
+    const deadline = { slot: -1, ticksLeft: TICKS, expire };
     this.running.add(deadline);
     this.ticker ??= setInterval(() => this.tick(), this.timeoutMs / TICKS).unref();
     return deadline;
@@ -42,8 +44,8 @@ export class Deadlines {
       clearInterval(this.ticker);
       this.ticker = undefined;
     }
-    for (const deadline of this.running) {
-      if (--deadline.ticksLeft > 0) continue;
+    for (const deadline of this.running.list()) {
+      if (deadline.slot < 0 || --deadline.ticksLeft > 0) continue;
       this.running.delete(deadline);
       deadline.expire();
     }

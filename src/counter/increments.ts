@@ -44,8 +44,7 @@ export function incrementScript<Call extends Increment>(
     },
     decode(status, call, position) {
       if (status === 'counted') return position === 0 || call.visitor === undefined;
-      // The caller's promise adopts that of the retry.
-      return status === 'stale' && (onStale!(call) as unknown as boolean);
+      return status === 'stale' && onStale!(call);
     },
   });
 }

@@ -1,5 +1,5 @@
 import { LRUCache } from 'lru-cache';
-import type { Operation } from '../redis/batcher.js';
+import type { Operation } from '../redis/operation.js';
 import { laneOf, LANES } from '../redis/keys.js';
 import type { RedisLayer } from '../redis/redis-layer.js';
 

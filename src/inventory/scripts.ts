@@ -1,4 +1,5 @@
-import type { Batcher, Operation } from '../redis/batcher.js';
+import type { Batcher } from '../redis/batcher.js';
+import type { Operation } from '../redis/operation.js';
 import type { RedisLayer } from '../redis/redis-layer.js';
 import type { StockItem, StockTerms } from './inventory.js';
 import type { InventoryKeys } from './keys.js';

@@ -1,3 +1,4 @@
+import type { Member } from '../core/roster.js';
 import type { Sleeper } from './lock-request.js';
 import { LockLostError } from './lock.errors.js';
 import { lockLost } from './lock.events.js';
@@ -9,10 +10,9 @@ const TRUSTED_SHARE = 0.98;
 export const FORGOTTEN = 'Redis no longer has it';
 
 /** One holder or waiter of one key in Redis. Re-entry shares it, so Redis sees one acquire and one release. */
-export class Claim implements Sleeper {
+export class Claim implements Sleeper, Member {
   /** `stranded` has ended here, but Redis has yet to hear of it. */
   state: 'asking' | 'held' | 'lost' | 'ending' | 'stranded' = 'asking';
-  /** Its place in `OpenClaims`, or -1. */
   slot = -1;
   token = 0;
   /** When the lock was known to be ours. Like all times here, it is on the local monotonic clock. */

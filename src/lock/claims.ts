@@ -1,12 +1,12 @@
 import { isOutage, OutcomeUnknownError, RedisUnavailableError } from '../core/errors.js';
 import { backgroundFailed } from '../core/events.js';
+import { Roster } from '../core/roster.js';
 import { laneOf } from '../redis/keys.js';
 import type { RedisLayer } from '../redis/redis-layer.js';
 import { Claim, FORGOTTEN } from './claim.js';
 import type { LockRequest } from './lock-request.js';
 import type { Answer, LockScripts } from './lock-scripts.js';
 import { LockLostError, LockNotReplicatedError } from './lock.errors.js';
-import { OpenClaims } from './open-claims.js';
 import { Watchdog } from './watchdog.js';
 
 // A waiter keeps its place for three times as long (acquire.lua).
@@ -17,7 +17,7 @@ const SHUT_DOWN = 'the app has shut down';
 
 /** Everything that this process holds or waits for in Redis. */
 export class Claims {
-  private readonly open = new OpenClaims();
+  private readonly open = new Roster<Claim>();
   /** The claims that were not granted at once, by number. */
   private readonly queued = new Map<number, Claim>();
   private readonly watchdog = new Watchdog(this.open, this);

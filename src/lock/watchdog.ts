@@ -1,7 +1,7 @@
 import { outsideCaller } from '../core/outside-caller.js';
+import type { Roster } from '../core/roster.js';
 import type { Claim } from './claim.js';
 import { lockHeldLong } from './lock.events.js';
-import type { OpenClaims } from './open-claims.js';
 
 const RETRY_MS = 250;
 
@@ -17,7 +17,7 @@ export class Watchdog {
   private dueAt = Infinity;
 
   constructor(
-    private readonly claims: OpenClaims,
+    private readonly claims: Roster<Claim>,
     private readonly upkeep: Upkeep,
   ) {}
 

@@ -95,7 +95,7 @@ export class Exchange {
     const header = [this.connection.session, delivery, receipt?.sequence ?? 0, entries];
     const script = withSource ? command.script.source : command.script.sha;
     const parts = [[script, keys.length + request.keys.length], keys, request.keys, header, request.args];
-    return new PackedCommand(withSource ? 'eval' : 'evalsha', [script, '1', anchor], parts, command.binary);
+    return new PackedCommand(withSource ? 'eval' : 'evalsha', [script, '1', anchor], parts);
   }
 
   private prepareRetry(error: Error): void {

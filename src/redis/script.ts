@@ -24,6 +24,4 @@ export type Effect = 'read' | 'repeatable' | 'once';
 export interface Command {
   readonly script: Script;
   readonly effect: Effect;
-  /** Strings in the reply stay Buffers. */
-  readonly binary?: boolean;
 }

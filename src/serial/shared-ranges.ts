@@ -100,7 +100,7 @@ export class SharedRanges {
   keyOf({ key, period }: Series): RangeKey {
     // Whoever installs a range has claimed its shapes, for that process's widths only.
     const id = `${period.width}-${period.maxWidth}:${key.id}`;
-    const lane = laneOf(`${key.name}:${id.replace(/[{}]/g, '')}`);
+    const lane = laneOf(`${key.name}:${id}`);
     return { lane, key: this.keys.key(lane, id) };
   }
 

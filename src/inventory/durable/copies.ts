@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { OutcomeUnknownError, RedisUnavailableError, StoreUnavailableError } from '../../core/errors.js';
 import { Grouper } from '../../core/grouper.js';
-import type { Operation } from '../../redis/batcher.js';
+import type { Operation } from '../../redis/operation.js';
 import type { RedisLayer } from '../../redis/redis-layer.js';
 import type { Script } from '../../redis/script.js';
 import type { StockItem } from '../inventory.js';
