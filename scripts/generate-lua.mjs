@@ -1,27 +1,13 @@
 // Turns each `lua/` folder into a `lua/generated.ts` with one export per script, so that nothing is read
-// from disk at run time. Redis has no `require`: `require('lock.queue')` inlines src/lock/lua/lib/queue.lua.
+// from disk at run time.
 import { createHash } from 'node:crypto';
-import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { readdirSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-
-const REQUIRE = /require\('(\w+)\.([\w-]+)'\)/g;
-
-function link(path, modules) {
-  return readFileSync(path, 'utf8').replace(REQUIRE, (_, folder, name) => {
-    const variable = `module_${folder}_${name.replaceAll('-', '_')}`;
-    if (!modules.has(variable)) {
-      const body = link(join('src', folder, 'lua/lib', `${name}.lua`), modules);
-      modules.set(variable, `local ${variable} = (function()\n${body}end)()\n`);
-    }
-    return variable;
-  });
-}
+import { link } from './link-lua.mjs';
 
 function declare(path) {
-  const modules = new Map();
-  const body = link(path, modules);
   // With the shebang, Redis refuses the whole script on a replica or when out of memory, before any write.
-  const source = `#!lua\n${[...modules.values()].join('')}${body}`;
+  const source = `#!lua\n${link(path)}`;
   const file = basename(path, '.lua');
   const name = `${basename(dirname(dirname(path)))}/${file}`;
   const sha = createHash('sha1').update(source).digest('hex');

@@ -48,7 +48,8 @@ export class Batch<Call, Result, Reply> {
     const at = this.turn++;
     const call = this.calls[at]!;
     const reply = replies[merger ? merger.places[2 * at]! : at];
-    if (!(reply instanceof Error)) return operation.decode(reply as Reply, call, merger?.places[2 * at + 1] ?? 0);
+    if (!(reply instanceof Error))
+      return operation.decode(reply as Reply, call, merger?.places[2 * at + 1] ?? 0);
     const error = new ScriptFailedError(operation.script.name, reply);
     if (operation.recover) return operation.recover(error, call);
     throw error;

@@ -26,7 +26,8 @@ export class Batcher<Call, Result, Reply = unknown> {
     const index = lane % this.routes.length;
     const batch = this.open[index] ?? this.begin(index);
     const result = batch.add(call);
-    if (scriptCalled.channel.hasSubscribers) scriptCalled({ script: this.operation.script.name, result: batch.replies });
+    if (scriptCalled.channel.hasSubscribers)
+      scriptCalled({ script: this.operation.script.name, result: batch.replies });
     if (batch.weight >= this.batchSize) void this.flush(index);
     return result;
   }

@@ -13,7 +13,6 @@ local rules = require('ratelimit.rules')
 local LARGEST_PACKED = 2 ^ 52
 
 local mode = batch.arg()
-local nextKey, pcall = batch.key, pcall
 
 local function look(rule, key, blockKey)
   local remaining, reset, wait = rule.algorithm.look(key, rule)
@@ -43,7 +42,7 @@ end
 -- With one limit there is nothing to undo, so it is taken without a look first.
 local function chargeUsual(list)
   local rule = list[1]
-  local key, blockKey = nextKey(), rule.block > 0 and nextKey()
+  local key, blockKey = batch.key(), rule.block > 0 and batch.key()
   if not blockKey or redis.call('PTTL', blockKey) <= 0 then
     local remaining, reset = rule.algorithm.take(key, rule)
     if remaining then
@@ -56,8 +55,8 @@ end
 local function chargeAll(list)
   local keys, blockKeys, outcomes, refused = {}, {}, {}, false
   for at, rule in ipairs(list) do
-    keys[at] = nextKey()
-    blockKeys[at] = rule.block > 0 and nextKey()
+    keys[at] = batch.key()
+    blockKeys[at] = rule.block > 0 and batch.key()
   end
   for at, rule in ipairs(list) do
     outcomes[at] = look(rule, keys[at], blockKeys[at])
@@ -77,10 +76,5 @@ end
 
 return batch.each(function()
   local list, calls = rules.parse(batch.arg()), batch.number()
-  local charge, outcomes = isUsual(list) and chargeUsual or chargeAll, {}
-  for at = 1, calls do
-    local ok, outcome = pcall(charge, list)
-    outcomes[at] = ok and outcome or batch.failure(outcome)
-  end
-  return outcomes
+  return batch.collect(calls, isUsual(list) and chargeUsual or chargeAll, list)
 end)

@@ -5,7 +5,7 @@
 -- ARGV: session, delivery ('free' | 'first' | 'again'), sequence, number of entries; then the script's own
 local replication = require('redis.replication')
 
-local RECEIPT_TTL_MS = 300000
+local RECEIPT_TTL_MS = '300000'
 
 local KEYS, ARGV = KEYS, ARGV
 local delivery = ARGV[2]
@@ -34,21 +34,26 @@ function batch.digits(integer)
   return string.format('%.0f', integer)
 end
 
--- What `pcall` caught, as a reply that fails only its own call.
-function batch.failure(cause)
-  return { err = type(cause) == 'table' and cause.err or tostring(cause) }
+local function fill(replies, count, handle, input)
+  for index = #replies + 1, count do
+    replies[index] = handle(input) or false
+  end
+end
+
+-- The replies of `count` calls of `handle(input)`. An error becomes the reply of its own call, and the rest go on.
+function batch.collect(count, handle, input)
+  local replies = {}
+  repeat
+    local finished, cause = pcall(fill, replies, count, handle, input)
+    if not finished then
+      replies[#replies + 1] = { err = type(cause) == 'table' and cause.err or tostring(cause) }
+    end
+  until finished
+  return replies
 end
 
 local function runEntries(handle, finish)
-  local replies = {}
-  for index = 1, ARGV[4] + 0 do
-    local ok, reply = pcall(handle)
-    if ok then
-      replies[index] = reply or false
-    else
-      replies[index] = batch.failure(reply)
-    end
-  end
+  local replies = batch.collect(ARGV[4] + 0, handle)
   if finish then
     finish()
   end
