@@ -21,10 +21,10 @@ interface KnownClass {
   readonly custom?: CacheValueType<unknown, unknown>;
 }
 
-/** An object as a hash stores it: its text up to the opening brace, and each field's JSON. */
+/** An object as a hash stores it: its text up to the opening brace, and each field's part of the rest. */
 export interface HashText {
   readonly head: string;
-  readonly fields: [name: string, json: string][];
+  readonly fields: [name: string, member: string][];
 }
 
 export function isPlain(value: object): boolean {
@@ -32,6 +32,9 @@ export function isPlain(value: object): boolean {
   // Not `=== Object.prototype`, because under jest objects come from two realms.
   return prototype === null || Object.getPrototypeOf(prototype) === null;
 }
+
+const memberOf = (name: string, packed: unknown): string =>
+  `${JSON.stringify(name)}:${JSON.stringify(packed)}`;
 
 const isMark = (item: unknown): item is string => typeof item === 'string' && item.startsWith('$');
 
@@ -74,13 +77,13 @@ export class Codec {
     const [, name, fields] = (Array.isArray(packed) ? packed : ['', '', packed]) as [string, string, Fields];
     return {
       head: `t["$class",${JSON.stringify(name)},{`,
-      fields: Object.entries(fields).map(([field, item]) => [field, JSON.stringify(item)]),
+      fields: Object.entries(fields).map(([field, item]) => [field, memberOf(field, item)]),
     };
   }
 
   encodeField(name: string, value: unknown): string {
     this.path.splice(0, Infinity, name);
-    return JSON.stringify(this.pack(value));
+    return memberOf(name, this.pack(value));
   }
 
   /** Throws on damaged text, and on a class that this process has not met. */

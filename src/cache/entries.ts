@@ -1,4 +1,5 @@
 import { hash } from 'node:crypto';
+import type { Handler } from '../redis/batch.js';
 import type { Batcher } from '../redis/batcher.js';
 import type { RedisLayer } from '../redis/redis-layer.js';
 import type { Argument } from '../redis/script.js';
@@ -152,13 +153,17 @@ export class Entries {
     });
   }
 
-  /** The text of a fresh value. */
-  read(read: Read): Promise<string | undefined> {
+  /** The result is the text of a fresh value. */
+  read<Next>(
+    read: Read,
+    onResult: Handler<string | undefined, Next>,
+    onError: Handler<unknown, Next>,
+  ): Promise<Next> {
     // While a cache is cold, the claim that follows a miss can do the reading too.
-    if (this.missesInARow >= COLD_AFTER && !read.fields) return Promise.resolve(undefined);
+    if (this.missesInARow >= COLD_AFTER && !read.fields) return Promise.resolve(onResult(undefined));
     // A large entry that the plain way misses is still found by the claim.
     const reads = (this.lastLength <= LARGE_BYTES && this.plainReads) || this.reads;
-    return reads.run(read.lane, read);
+    return reads.run(read.lane, read, onResult, onError);
   }
 
   /** With `overwrite`, an entry that is there counts as missing. */

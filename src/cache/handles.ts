@@ -82,7 +82,7 @@ export class HashCacheHandle<Value extends object> extends CacheHandle<Value> im
       name,
       this.codec.encodeField(name, value),
     ]);
-    const bytes = fields.reduce((sum, [, json]) => sum + Buffer.byteLength(json), 0);
+    const bytes = fields.reduce((sum, [, member]) => sum + Buffer.byteLength(member), 0);
     // New values may bring new tags, which only a load can tell.
     const canPatch = !this.settings.tags && bytes <= this.settings.maxBytes;
     await this.invalidator.apply([{ subject, fields: canPatch ? fields : undefined }], txOf(options));

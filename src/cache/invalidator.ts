@@ -23,7 +23,7 @@ const ALL_LANES = Array.from({ length: LANES }, (_, lane) => lane);
 /** A write, as the cache hears of it. With `fields`, it is a patch of a hash. */
 export interface Change {
   readonly subject: string;
-  readonly fields?: [name: string, json: string][];
+  readonly fields?: [name: string, member: string][];
 }
 
 type Step = 'now' | 'hold' | 'release';
@@ -86,7 +86,7 @@ export class Invalidator {
         const key = Subject.keyIn(subject);
         if (key !== undefined) request.keys.push(keys.entries.key(lane, key), keys.leases.key(lane, key));
         request.args.push(subject, step, token, fields.length);
-        for (const [field, json] of fields) request.args.push(field, committed ? json : '');
+        for (const [field, member] of fields) request.args.push(field, committed ? member : '');
       },
       decode: (history, { lane }) => recent.note(lane, history),
     });

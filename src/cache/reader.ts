@@ -1,5 +1,6 @@
 import { isOutage } from '../core/errors.js';
 import { idText, type Id } from '../core/id.js';
+import type { Handler } from '../redis/batch.js';
 import { laneOf } from '../redis/keys.js';
 import type { RedisLayer } from '../redis/redis-layer.js';
 import { cacheRead, type ReadSource } from './cache.events.js';
@@ -16,6 +17,10 @@ import { Misses } from './misses.js';
 const MISS = Symbol('miss');
 /** Redis cannot be asked, or has not yet been told of one of this process's writes. */
 const UNREACHED = Symbol('unreached');
+
+type Text = string | undefined | typeof UNREACHED;
+
+const asItIs = (text: Text): Text => text;
 
 /** The way of a read: the local tier, then Redis, then the loader. */
 export class Reader {
@@ -41,9 +46,10 @@ export class Reader {
       const key = idText(id);
       const copy = this.findLocal(key);
       if (copy) return Promise.resolve(copy());
-      const lookup = { id, key, lane: laneOf(key), load, slot: 0 };
+      const lookup = lookupOf(id, key, load);
       const began = this.begin();
-      return this.read(lookup).then(
+      return this.read(
+        lookup,
         (text) => {
           const value = this.accept(lookup, text, began);
           return value === MISS ? this.load(lookup, MISS, began) : value;
@@ -57,13 +63,11 @@ export class Reader {
 
   /** Reads every id before it loads any, so that the misses reach `loadMany` together. */
   async getMany(ids: Id[]): Promise<unknown[]> {
-    const lookups = ids.map((id) => lookupOf(id));
+    const lookups = ids.map((id) => lookupOf(id, idText(id)));
     const began = this.begin();
     const copies = lookups.map(({ key }) => this.findLocal(key));
-    const reads = lookups.map((lookup, at) => (copies[at] ? Promise.resolve(undefined) : this.read(lookup)));
-    // Only a failure pays for a second promise for each id.
-    const texts = await Promise.all(reads).catch(() =>
-      Promise.all(reads.map((read) => read.catch(unreached))),
+    const texts = await Promise.all(
+      lookups.map((lookup, at) => (copies[at] ? Promise.resolve(undefined) : this.readText(lookup))),
     );
     const loads: Promise<unknown>[] = [];
     const values = lookups.map((lookup, at) => {
@@ -81,8 +85,13 @@ export class Reader {
   /** The value with at least these fields. */
   async getFields(id: Id, fields: readonly string[]): Promise<unknown> {
     if (this.local) return this.get(id);
-    const lookup = lookupOf(id);
-    const text = await this.read({ ...lookup, fields: JSON.stringify(fields) }).catch(unreached);
+    const lookup = lookupOf(id, idText(id));
+    const text = await this.readText({
+      key: lookup.key,
+      lane: lookup.lane,
+      slot: 0,
+      fields: JSON.stringify(fields),
+    });
     const value = text === UNREACHED ? text : this.accept(lookup, text, 0);
     return value === MISS || value === UNREACHED ? this.load(lookup, value, 0) : value;
   }
@@ -104,9 +113,17 @@ export class Reader {
     return performance.now();
   }
 
-  private read(lookup: Read): Promise<string | undefined> {
+  private read<Next>(
+    lookup: Read,
+    onResult: Handler<string | undefined, Next>,
+    onError: Handler<unknown, Next>,
+  ): Promise<Next> {
     const owed = this.invalidator.backlog.failureIn(lookup.lane);
-    return owed ? Promise.reject(owed) : this.entries.read(lookup);
+    return owed ? Promise.resolve(onError(owed)) : this.entries.read(lookup, onResult, onError);
+  }
+
+  private readText(lookup: Read): Promise<Text> {
+    return this.read<Text>(lookup, asItIs, unreached);
   }
 
   private accept({ key, lane }: Lookup, text: string | undefined, began: number): unknown {
@@ -132,8 +149,7 @@ export class Reader {
   }
 }
 
-function lookupOf(id: Id, load?: () => unknown): Lookup & Read {
-  const key = idText(id);
+function lookupOf(id: Id, key: string, load?: () => unknown): Lookup & Read {
   return { id, key, lane: laneOf(key), load, slot: 0 };
 }
 

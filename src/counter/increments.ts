@@ -1,5 +1,5 @@
 import type { Script } from '../redis/script.js';
-import { ALL_SHARDS, type HotIds, type Shards, type ShardScript } from './shards.js';
+import { ALL_SHARDS, type HotIds, type Shards } from './shards.js';
 
 export interface Increment {
   readonly id: string;
@@ -27,9 +27,9 @@ const visitOf = (id: string, visitor: string): string => `${id.length}:${id}:${v
 export function incrementScript<Call extends Increment>(
   shards: Shards,
   { script, target, visitorWindowMs, hotIds, onStale }: IncrementScript<Call>,
-): ShardScript<Call, boolean> {
+): (call: Call) => Promise<boolean> {
   const [targetKey, visitKey] = [shards.keys(target), shards.keys('visit')];
-  return shards.script<Call, boolean, string>({
+  return shards.script<Call, boolean | Promise<boolean>, string>({
     script,
     effect: 'once',
     mergeBy: ({ id, shard, visitor }) => (visitor === undefined ? SHARD_NAMES[shard]! : visitOf(id, visitor)),

@@ -16,7 +16,7 @@ export function homeOf(id: string): number {
 }
 
 /** Runs a call in the batch of its shard. */
-export type ShardScript<Call, Result> = (call: Call) => Promise<Result>;
+export type ShardScript<Call, Result> = (call: Call) => Promise<Awaited<Result>>;
 
 /** One counter's part of Redis: four lanes, evenly spaced over a Cluster's slots. */
 export class Shards {
@@ -38,7 +38,7 @@ export class Shards {
     operation: Operation<Call, Result, Reply>,
   ): ShardScript<Call, Result> {
     const batcher = this.redis.batcher(operation);
-    return (call) => batcher.run(this.lanes[call.shard]!, call);
+    return (call) => batcher.run<Awaited<Result>>(this.lanes[call.shard]!, call);
   }
 }
 

@@ -39,7 +39,7 @@ export class Claims {
 
   /**
    * Hands `finish` the claim, or null when the key is busy. Whatever goes wrong, nothing stays behind in Redis.
-   * A free key costs a single `then`: once an AsyncLocalStorage is on, promises are most of a lock's price.
+   * A free key costs a single promise: once an AsyncLocalStorage is on, promises are most of a lock's price.
    */
   acquire<Result>(
     key: string,
@@ -52,7 +52,8 @@ export class Claims {
     const claim = new Claim(number, this.idStart + String(number), key, laneOf(key), request.terms, waits);
     this.open.add(claim);
     const askedAt = performance.now();
-    return this.scripts.acquire(claim).then(
+    return this.scripts.acquire(
+      claim,
       (answer) => {
         if (typeof answer === 'number' && claim.terms.replicas === 0 && !this.closed) {
           if (this.grant(claim, answer, askedAt)) return finish(claim);
@@ -91,7 +92,8 @@ export class Claims {
     if (claim.state === 'ending') return Promise.resolve();
     const believedHeld = claim.state === 'held' && !claim.check();
     claim.state = 'ending';
-    return this.scripts.release(claim).then(
+    return this.scripts.release(
+      claim,
       (held) => {
         this.open.delete(claim);
         if (believedHeld && !held) claim.lose(FORGOTTEN);

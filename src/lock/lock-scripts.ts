@@ -1,4 +1,5 @@
 import { hostname } from 'node:os';
+import type { Handler } from '../redis/batch.js';
 import type { Batcher } from '../redis/batcher.js';
 import { laneOf } from '../redis/keys.js';
 import type { RedisLayer } from '../redis/redis-layer.js';
@@ -74,13 +75,17 @@ export class LockScripts {
     });
   }
 
-  acquire(claim: Claim): Promise<Answer> {
-    return this.acquires.run(claim.lane, claim);
+  acquire<Next = Answer>(
+    claim: Claim,
+    onResult?: Handler<Answer, Next>,
+    onError?: Handler<unknown, Next>,
+  ): Promise<Next> {
+    return this.acquires.run(claim.lane, claim, onResult, onError);
   }
 
-  /** Resolves to whether the claim still held the lock, as does `renew`. */
-  release(claim: Claim): Promise<boolean> {
-    return (claim.unsure ? this.releases.void : this.releases.end).run(claim.lane, claim);
+  /** The result is whether the claim still held the lock, as it is for `renew`. */
+  release(claim: Claim, onResult: Handler<boolean, void>, onError: Handler<unknown, void>): Promise<void> {
+    return (claim.unsure ? this.releases.void : this.releases.end).run(claim.lane, claim, onResult, onError);
   }
 
   renew(claim: Claim, leaseMs: number): Promise<boolean> {

@@ -1,6 +1,7 @@
 import { Inject, Injectable } from '@nestjs/common';
 import { isOutage } from '../core/errors.js';
 import { backgroundFailed } from '../core/events.js';
+import type { Handler } from '../redis/batch.js';
 import { RedisLayer } from '../redis/redis-layer.js';
 import type { Bucket, Charge, Place } from './bucket.js';
 import { LocalCounts } from './local-counts.js';
@@ -22,16 +23,17 @@ export class Counts {
     this.refusals = new Refusals(redis, channel);
   }
 
-  /** Charges all or none. The verdicts are one for each count, or else those that refused. */
-  consume(charges: readonly Charge[]): Promise<Verdict[]> {
+  /** Charges all or none. `finish` gets a verdict for each count, or else those that refused. */
+  consume<Result>(charges: readonly Charge[], finish: Handler<Verdict[], Result>): Promise<Result> {
     const distinct = charges.length === 1 ? charges : mergeByKey(charges);
     const known = this.refusals.recall(distinct);
-    if (known) return Promise.resolve(announce(known, 'memory'));
-    return distinct.length === 1 ? this.inLane(distinct, 'take') : this.acrossLanes(byLane(distinct));
+    if (known) return Promise.resolve(announce(known, 'memory')).then(finish);
+    if (distinct.length === 1) return this.inLane(distinct, 'take', finish);
+    return this.acrossLanes(byLane(distinct)).then(finish);
   }
 
   async peek(charges: readonly Charge[]): Promise<Verdict[]> {
-    return (await Promise.all(byLane(charges).map((lane) => this.inLane(lane, 'look')))).flat();
+    return (await Promise.all(byLane(charges).map((lane) => this.inLane(lane, 'look', asTheyAre)))).flat();
   }
 
   /** Resolves to whether Redis confirmed it. */
@@ -48,20 +50,26 @@ export class Counts {
     }
   }
 
-  private inLane(charges: readonly Charge[], mode: Mode): Promise<Verdict[]> {
+  private inLane<Result>(
+    charges: readonly Charge[],
+    mode: Mode,
+    finish: Handler<Verdict[], Result>,
+  ): Promise<Result> {
     const { version } = this.refusals;
-    return this.redis.charge(charges, mode).then(
+    return this.redis.charge(
+      charges,
+      mode,
       (verdicts) => {
-        if (mode === 'look' || !verdicts.some(isRefusal)) return verdicts;
+        if (mode === 'look' || !verdicts.some(isRefusal)) return finish(verdicts);
         const refused = verdicts.filter(isRefusal);
         for (const verdict of refused) this.refusals.remember(verdict, version);
-        return announce(refused, 'redis');
+        return finish(announce(refused, 'redis'));
       },
-      (error: unknown) => {
+      (error) => {
         if (!isOutage(error)) throw error;
         const verdicts = this.local.charge(charges, mode);
-        if (mode === 'look' || !verdicts.some(isRefusal)) return verdicts;
-        return announce(verdicts.filter(isRefusal), 'outage');
+        if (mode === 'look' || !verdicts.some(isRefusal)) return finish(verdicts);
+        return finish(announce(verdicts.filter(isRefusal), 'outage'));
       },
     );
   }
@@ -71,7 +79,7 @@ export class Counts {
     let held: Verdict[] = [];
     try {
       for (const lane of lanes) {
-        const verdicts = await this.inLane(lane, lane === lanes.at(-1) ? 'take' : 'hold');
+        const verdicts = await this.inLane(lane, lane === lanes.at(-1) ? 'take' : 'hold', asTheyAre);
         if (verdicts.some(isRefusal)) return verdicts;
         held.push(...verdicts);
       }
@@ -95,6 +103,8 @@ export class Counts {
     this.refusals.forget(held.charge.key);
   }
 }
+
+const asTheyAre = (verdicts: Verdict[]): Verdict[] => verdicts;
 
 function announce(refused: Verdict[], source: 'redis' | 'memory' | 'outage'): Verdict[] {
   const { charge, result } = decisive(refused);

@@ -1,4 +1,5 @@
 import { ScriptFailedError } from '../core/errors.js';
+import type { Handler } from '../redis/batch.js';
 import type { Batcher } from '../redis/batcher.js';
 import type { RedisLayer } from '../redis/redis-layer.js';
 import type { Effect, Request } from '../redis/script.js';
@@ -47,8 +48,13 @@ export class RedisCounts {
   }
 
   /** The charges are all in one lane, and each has a key of its own. */
-  charge(charges: Charges, mode: Mode): Promise<Verdict[]> {
-    return this.charges[mode].run(charges[0]!.lane, charges);
+  charge<Next>(
+    charges: Charges,
+    mode: Mode,
+    onResult: Handler<Verdict[], Next>,
+    onError: Handler<unknown, Next>,
+  ): Promise<Next> {
+    return this.charges[mode].run(charges[0]!.lane, charges, onResult, onError);
   }
 
   refund(held: Verdict): Promise<void> {

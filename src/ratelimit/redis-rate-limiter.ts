@@ -6,7 +6,7 @@ import type { Charge } from './bucket.js';
 import { Buckets } from './buckets.js';
 import { Counts } from './counts.js';
 import type { GuardedBucket, RateLimitResult, RateLimitRule } from './ratelimit.options.js';
-import { decisive } from './verdict.js';
+import { decisive, type Verdict } from './verdict.js';
 
 const MAX_LIMITS = 100;
 
@@ -24,19 +24,24 @@ export class RedisRateLimiter {
   ) {}
 
   /** Charges every limit, or none if one refuses. A refusal is a result, not an error. */
-  async consume(key: Id, limits: RateLimits): Promise<RateLimitResult> {
-    return decisive(await this.counts.consume(this.chargesOf(key, limits))).result;
+  consume(key: Id, limits: RateLimits): Promise<RateLimitResult> {
+    // Not async, which would cost each call two more promises.
+    try {
+      return this.counts.consume(this.chargesOf(key, limits), decisiveResult);
+    } catch (error) {
+      return Promise.reject(error as Error);
+    }
   }
 
   /** As `consume`, for limits that each have a key of their own. */
   async consumeAll(limits: readonly (Limit & { key: Id })[]): Promise<RateLimitResult> {
     const charges = listOf(limits).flatMap(({ key, ...limit }) => this.chargesOf(key, limit));
-    return decisive(await this.counts.consume(charges)).result;
+    return this.counts.consume(charges, decisiveResult);
   }
 
   /** What is left, and whether `consume` would be allowed. It charges nothing. */
   async peek(key: Id, limits: RateLimits): Promise<RateLimitResult> {
-    return decisive(await this.counts.peek(this.chargesOf(key, limits))).result;
+    return decisiveResult(await this.counts.peek(this.chargesOf(key, limits)));
   }
 
   /**
@@ -73,6 +78,8 @@ export class RedisRateLimiter {
     });
   }
 }
+
+const decisiveResult = (verdicts: Verdict[]): RateLimitResult => decisive(verdicts).result;
 
 function isGuarded(limit: Limit): limit is GuardedBucket {
   return !('window' in limit) && !('limit' in limit) && 'bucket' in limit;

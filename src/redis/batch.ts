@@ -2,82 +2,97 @@ import { ScriptFailedError } from '../core/errors.js';
 import type { Operation } from './operation.js';
 import type { Request } from './script.js';
 
+/** As a handler of a promise's `then`. */
+export type Handler<Value, Next> = (value: Value) => Next | Promise<Next>;
+
+interface Waiter<Call, Result> {
+  readonly call: Call;
+  readonly entry: number;
+  readonly position: number;
+  readonly onResult?: Handler<Result, unknown>;
+  readonly onError?: Handler<unknown, unknown>;
+}
+
 /**
  * The calls that share one script call. All follow one promise with the same two handlers, which costs far less than
  * a promise with resolvers for each. Handlers run in the order of the calls, so a count tells whose turn it is.
  */
 export class Batch<Call, Result, Reply> {
+  /** The calls of each entry. */
+  readonly entries: Call[][] = [];
+  readonly waiters: Waiter<Call, Result>[] = [];
   weight = 0;
   answer!: (replies: unknown[]) => void;
   fail!: (error: unknown) => void;
 
-  readonly calls: Call[] = [];
-  readonly replies = new Promise<unknown[]>((resolve, reject) => {
+  private readonly replies = new Promise<unknown[]>((resolve, reject) => {
     this.answer = resolve;
     this.fail = reject;
   });
-  private readonly merger?: Merger<Call>;
+  private firstText?: string;
+  private laterEntries?: Map<string, number>;
   private turn = 0;
 
-  constructor(private readonly operation: Operation<Call, Result, Reply>) {
-    if (operation.mergeBy) this.merger = new Merger();
+  constructor(private readonly operation: Operation<Call, Result, Reply>) {}
+
+  add(call: Call, onResult?: Handler<Result, unknown>, onError?: Handler<unknown, unknown>): void {
+    const { operation, entries } = this;
+    const entry = operation.mergeBy ? this.entryOf(operation.mergeBy(call)) : entries.length;
+    let position = 0;
+    if (entry < entries.length) position = entries[entry]!.push(call) - 1;
+    else entries.push([call]);
+    this.waiters.push({ call, entry, position, onResult, onError });
+    this.weight += operation.weigh?.(call) ?? 1;
   }
 
-  get entries(): number {
-    return (this.merger?.entries ?? this.calls).length;
+  /** The promise of the latest call. Take it once for each. */
+  promiseLatest(): Promise<unknown> {
+    return this.replies.then(this.answerNext, this.failNext);
   }
 
-  add(call: Call): Promise<Result> {
-    this.calls.push(call);
-    this.merger?.add(call, this.operation.mergeBy!(call));
-    this.weight += this.operation.weigh?.(call) ?? 1;
-    return this.replies.then(this.decodeNext, this.operation.recover && this.recoverNext);
+  /** Settles with the entry of the latest call. Nobody has to handle it. */
+  watchLatest(): Promise<void> {
+    const { entry } = this.waiters.at(-1)!;
+    const outcome = this.replies.then((replies) => void this.checked(replies[entry]));
+    outcome.catch(() => undefined);
+    return outcome;
   }
 
   encode(): Request {
-    const { operation, merger } = this;
     const request: Request = { keys: [], args: [] };
-    operation.preamble?.(request);
-    if (merger) for (const merged of merger.entries) operation.encode(merged[0]!, request, merged);
-    else for (const call of this.calls) operation.encode(call, request, [call]);
+    this.operation.preamble?.(request);
+    for (const calls of this.entries) this.operation.encode(calls[0]!, request, calls);
     return request;
   }
 
-  private readonly decodeNext = (replies: unknown[]): Result | Promise<Result> => {
-    const { operation, merger } = this;
-    const at = this.turn++;
-    const call = this.calls[at]!;
-    const reply = replies[merger ? merger.places[2 * at]! : at];
-    if (!(reply instanceof Error))
-      return operation.decode(reply as Reply, call, merger?.places[2 * at + 1] ?? 0);
-    const error = new ScriptFailedError(operation.script.name, reply);
-    if (operation.recover) return operation.recover(error, call);
-    throw error;
-  };
-
-  private readonly recoverNext = (error: unknown): Result | Promise<Result> =>
-    this.operation.recover!(error, this.calls[this.turn++]!);
-}
-
-/** Sorts calls into entries by their texts. */
-class Merger<Call> {
-  readonly entries: Call[][] = [];
-  /** For each call, its entry and then its position there. */
-  readonly places: number[] = [];
-
-  private firstText?: string;
-  // Made only for a second text: most batches that merge at all are of one hot key.
-  private others?: Map<string, number>;
-
-  add(call: Call, text: string): void {
-    const entry = text === (this.firstText ??= text) ? 0 : this.entryOf(text);
-    if (entry < this.entries.length) this.places.push(entry, this.entries[entry]!.push(call) - 1);
-    else this.places.push(this.entries.push([call]) - 1, 0);
+  private entryOf(text: string): number {
+    // A batch of one hot key needs no map.
+    if (text === (this.firstText ??= text)) return 0;
+    const entry = (this.laterEntries ??= new Map<string, number>()).get(text);
+    if (entry === undefined) this.laterEntries.set(text, this.entries.length);
+    return entry ?? this.entries.length;
   }
 
-  private entryOf(text: string): number {
-    const entry = (this.others ??= new Map<string, number>()).get(text);
-    if (entry === undefined) this.others.set(text, this.entries.length);
-    return entry ?? this.entries.length;
+  private readonly answerNext = (replies: unknown[]): unknown => {
+    const { call, entry, position, onResult } = this.waiters[this.turn]!;
+    let result: Result;
+    try {
+      result = this.operation.decode(this.checked(replies[entry]), call, position);
+    } catch (error) {
+      return this.failNext(error);
+    }
+    this.turn++;
+    return onResult ? onResult(result) : result;
+  };
+
+  private readonly failNext = (error: unknown): unknown => {
+    const { onError } = this.waiters[this.turn++]!;
+    if (!onError) throw error;
+    return onError(error);
+  };
+
+  private checked(reply: unknown): Reply {
+    if (reply instanceof Error) throw new ScriptFailedError(this.operation.script.name, reply);
+    return reply as Reply;
   }
 }

@@ -1,5 +1,5 @@
 import { OutcomeUnknownError } from '../core/errors.js';
-import { Batch } from './batch.js';
+import { Batch, type Handler } from './batch.js';
 import type { Operation } from './operation.js';
 import { batchEnded, batchSent, outcomeUnknown, scriptCalled } from './redis.events.js';
 import type { Route } from './route.js';
@@ -21,15 +21,25 @@ export class Batcher<Call, Result, Reply = unknown> {
     this.batchSize = operation.batchSize ?? BATCH_SIZE;
   }
 
-  /** All keys of the call must be in `lane`. Calls in flight together may be applied in any order. */
-  run(lane: number, call: Call): Promise<Result> {
+  /**
+   * All keys of the call must be in `lane`. Calls in flight together may be applied in any order.
+   * The handlers work as those of a `then` would, and spare a hot path its promise.
+   */
+  run<Next = Result>(
+    lane: number,
+    call: Call,
+    onResult?: Handler<Result, Next>,
+    onError?: Handler<unknown, Next>,
+  ): Promise<Next> {
     const index = lane % this.routes.length;
     const batch = this.open[index] ?? this.begin(index);
-    const result = batch.add(call);
-    if (scriptCalled.channel.hasSubscribers)
-      scriptCalled({ script: this.operation.script.name, result: batch.replies });
+    batch.add(call, onResult, onError);
+    if (scriptCalled.channel.hasSubscribers) {
+      scriptCalled({ script: this.operation.script.name, result: batch.watchLatest() });
+    }
+    const next = batch.promiseLatest() as Promise<Next>;
     if (batch.weight >= this.batchSize) void this.flush(index);
-    return result;
+    return next;
   }
 
   private begin(index: number): Batch<Call, Result, Reply> {
@@ -51,12 +61,12 @@ export class Batcher<Call, Result, Reply = unknown> {
   private async flush(index: number): Promise<void> {
     const batch = this.open[index]!;
     this.open[index] = undefined;
-    const summary = { script: this.operation.script.name, calls: batch.calls.length };
+    const summary = { script: this.operation.script.name, calls: batch.waiters.length };
     const began = batchEnded.channel.hasSubscribers ? performance.now() : 0;
     try {
       const request = batch.encode();
       if (batchSent.channel.hasSubscribers) batchSent(summary);
-      batch.answer(await this.routes[index]!.send(this.operation, request, batch.entries));
+      batch.answer(await this.routes[index]!.send(this.operation, request, batch.entries.length));
       if (began) batchEnded({ ...summary, millis: performance.now() - began });
     } catch (error) {
       if (began) batchEnded({ ...summary, millis: performance.now() - began, error });

@@ -12,11 +12,6 @@ export interface Operation<Call, Result, Reply> extends Command {
   preamble?(request: Request): void;
   /** Adds one entry. `merged` holds all the calls that share it, `call` first. It must not throw. */
   encode(call: Call, request: Request, merged: readonly Call[]): void;
-  /**
-   * Runs for each call, in order and in its caller's async context; `position` is its place in `merged`. An error
-   * rejects this call alone. A hot path finishes here and in `recover`, since a `then` would cost it another promise.
-   */
-  decode(reply: Reply, call: Call, position: number): Result | Promise<Result>;
-  /** Runs instead of `decode` when there is no reply, or the entry failed. Without it, the call rejects. */
-  recover?(error: unknown, call: Call): Result | Promise<Result>;
+  /** Runs for each call, in order; `position` is its place in `merged`. An error rejects this call alone. */
+  decode(reply: Reply, call: Call, position: number): Result;
 }

@@ -20,7 +20,7 @@ export const infoDenied = defineEvent<object, 'info-denied'>(
     'proxy that keeps connections open goes unnoticed. Grant +info.',
 );
 
-/** Published in the caller's async context, which a batch does not have. `result` settles with the batch. */
+/** Published in the caller's async context, which a batch does not have. `result` settles when Redis has answered. */
 export const scriptCalled = defineEvent<{ script: string; result: Promise<unknown> }, 'script-called'>(
   'script-called',
 );

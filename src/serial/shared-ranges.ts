@@ -1,4 +1,5 @@
 import { toMillis } from '../core/duration.js';
+import type { Handler } from '../redis/batch.js';
 import type { Batcher } from '../redis/batcher.js';
 import { laneOf, type KeySpace } from '../redis/keys.js';
 import type { RedisLayer } from '../redis/redis-layer.js';
@@ -109,8 +110,14 @@ export class SharedRanges {
   }
 
   /** Takes `count` consecutive values, provided that Redis's clock is in `minute`. -1 is any minute. */
-  take(at: RangeKey, count: number, minute: number): Promise<Taken> {
-    return this.takes.run(at.lane, { at, count, minute });
+  take<Next = Taken>(
+    at: RangeKey,
+    count: number,
+    minute: number,
+    onResult?: Handler<Taken, Next>,
+    onError?: Handler<unknown, Next>,
+  ): Promise<Next> {
+    return this.takes.run(at.lane, { at, count, minute }, onResult, onError);
   }
 
   async install(at: RangeKey, epoch: string, { first, last }: Range, size: number): Promise<void> {

@@ -26,7 +26,7 @@ describe('a hash cache', () => {
         (await entryKeys(redis, prefix)).find((key) => key.endsWith(':1'))!,
         'name',
       ),
-    ).toBe('"Ada"');
+    ).toBe('"name":"Ada"');
   });
 
   it('loads patched fields again, and keeps serving the others', async () => {

@@ -234,9 +234,9 @@ test('the stored format stays as released', async () => {
 
   const redis = redisClient(server.url);
   expect((await redis.keys('*:ratelimit:*')).sort()).toEqual(
-    ['f', 's', 't'].map((kind) => `shop:v1:{uh}:ratelimit:login:${kind}3600000:ann`),
+    ['f', 's', 't'].map((kind) => `shop:v1:{3r}:ratelimit:login:${kind}3600000:ann`),
   );
-  const stateOf = (kind: string) => redis.getBuffer(`shop:v1:{uh}:ratelimit:login:${kind}3600000:ann`);
+  const stateOf = (kind: string) => redis.getBuffer(`shop:v1:{3r}:ratelimit:login:${kind}3600000:ann`);
   const doubles = (state: Buffer | null) => times(state!.length / 8, (at) => state!.readDoubleLE(at * 8));
   const aboutNow = expect.closeTo(Date.now(), -5);
   expect(String(await stateOf('f'))).toBe('1');
@@ -250,7 +250,7 @@ test('a sliding window of many slices drops the old, waits for the right one, an
   const rule = { limit: 10, window: '20h', algorithm: 'sliding-window' } as const;
   const hoursAgo = (hours: number) => Date.now() - hours * HOUR;
   const state = Float64Array.of(16, hoursAgo(21), 7, hoursAgo(15), 2, hoursAgo(9), 3, hoursAgo(4), 4);
-  await redisClient(server.url).set('shop:v1:{uh}:ratelimit::s72000000:ann', Buffer.from(state.buffer));
+  await redisClient(server.url).set('shop:v1:{3r}:ratelimit::s72000000:ann', Buffer.from(state.buffer));
   const hoursUntil = async (cost: number) =>
     Math.round((await limiter.peek('ann', { ...rule, cost })).retryAfterMs / HOUR);
 
@@ -271,7 +271,7 @@ test.each(['sliding-window', 'token-bucket'] as const)(
     const server = await privateRedis();
     const { limiter } = await createLimiter({ redis: server.url, prefix: 'shop' });
     const redis = redisClient(server.url);
-    const key = `shop:v1:{uh}:ratelimit::${algorithm[0]}1000:ann`;
+    const key = `shop:v1:{3r}:ratelimit::${algorithm[0]}1000:ann`;
 
     for (const until = Date.now() + 150; Date.now() < until;) {
       const calledAt = Date.now();
@@ -312,7 +312,7 @@ test('a counter that would outlast its window, as when the clock steps back, is 
 test('a key that another program has spoilt fails only its own call', async () => {
   const server = await privateRedis();
   const { limiter } = await createLimiter({ redis: server.url, prefix: 'shop' });
-  await server.command('HSET', 'shop:v1:{uh}:ratelimit::f3600000:ann', 'not', 'a count');
+  await server.command('HSET', 'shop:v1:{3r}:ratelimit::f3600000:ann', 'not', 'a count');
 
   for (const block of [undefined, '1h'] as const) {
     const calls = ['a', 'ann', 'b'].map((key) => limiter.consume(key, { limit: 9, window: '1h', block }));

@@ -5,7 +5,7 @@
 -- KEYS: generation, tags. Lane KEYS: holds, filter, next filter
 -- Entry KEYS, for an id: entry, lease
 -- Entry ARGV: subject (see lib/holds.lua), step ('now' | 'hold' | 'release'), token, the number of patched
---   fields, and each one's name and JSON value, which is '' unless the patch was committed
+--   fields, and each one's name and text (see lib/entry.lua), which is '' unless the patch was committed
 -- Replies: the server's history
 local batch = require('redis.batch')
 local bloom = require('cache.bloom')

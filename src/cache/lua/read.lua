@@ -11,12 +11,12 @@ local lanes = require('cache.lanes')
 
 local home = lanes.home()
 local version, isHash = batch.arg(), batch.arg() == 'hash'
-local KEYS_BEFORE = 3
-local count = #KEYS - KEYS_BEFORE
-local texts = isHash and {} or redis.call('MGET', unpack(KEYS, KEYS_BEFORE + 1))
+local keys = { batch.keysAhead() }
+local count = #keys
+local texts = isHash and {} or redis.call('MGET', unpack(keys))
 
 local function readFresh(index, wanted)
-  local key, text = KEYS[KEYS_BEFORE + index], texts[index]
+  local key, text = keys[index], texts[index]
   local state
   if isHash then
     state, text = entry.readHash(home, version, key, wanted ~= '' and cjson.decode(wanted))

@@ -21,6 +21,7 @@ export const NEEDED = [
   'hmget KEY field',
   'hscan KEY 0',
   'hset KEY field value',
+  'hvals KEY',
   'incrby KEY 1',
   'mget KEY',
   'pexpire KEY 1',

@@ -14,7 +14,7 @@ local PLACE_MS = 3000
 local MAX_WAITERS = 10000
 
 local channels, process = batch.arg(), batch.arg()
-local call, nextKey, nextArg = redis.call, batch.key, batch.arg
+local call = redis.call
 local termsText, lease, permits, waits, now, token, loneTail, loneUntil
 
 local function readTerms(text)
@@ -54,7 +54,7 @@ local function contend(lock, id)
 end
 
 return batch.each(function()
-  local key, id, terms = nextKey(), nextArg(), nextArg()
+  local key, id, terms = batch.key(), batch.arg(), batch.arg()
   if terms ~= termsText then
     readTerms(terms)
   end

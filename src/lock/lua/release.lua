@@ -11,16 +11,9 @@ local queue = require('lock.queue')
 local VOID_MS = 60000
 
 local channels, voids = batch.arg(), batch.arg() == 'void'
-local nextKey, nextArg, loneHolder = batch.key, batch.arg, ledger.loneHolder
 
 -- Lone holders, the usual case, are read with one command and deleted with another.
-local lones, freed = {}, {}
-if not voids then
-  local KEYS, texts = KEYS, redis.call('MGET', unpack(KEYS))
-  for at = 1, #texts do
-    lones[KEYS[at]] = texts[at]
-  end
-end
+local lones, freed, at = voids and {} or redis.call('MGET', batch.keysAhead()), {}, 0
 
 local function settle(lock, id)
   local entry = ledger.get(lock, id)
@@ -39,10 +32,10 @@ local function settle(lock, id)
 end
 
 return batch.each(function()
-  local key, id = nextKey(), nextArg()
-  local lone = lones[key]
+  at = at + 1
+  local key, id, lone = batch.key(), batch.arg(), lones[at]
   if lone then
-    if loneHolder(lone) ~= id then
+    if ledger.loneHolder(lone) ~= id then
       return 0
     end
     freed[#freed + 1] = key

@@ -1,5 +1,5 @@
 import type { ExecutionContext } from '@nestjs/common';
-import { RedisUnavailableError } from '../../core/errors.js';
+import { RedisUnavailableError, type RedisToolkitError } from '../../core/errors.js';
 import type { Id } from '../../core/id.js';
 import type { Bucket, Charge } from '../bucket.js';
 import type { Counts } from '../counts.js';
@@ -55,34 +55,56 @@ export class RouteLimits {
     return limits.length === 0 || this.charge(limits, context, reports);
   }
 
-  private async charge(limits: RouteLimit[], context: ExecutionContext, reports: Report[]): Promise<true> {
+  /** Limits with no functions need not wait for anything, and so cost a request a single promise. */
+  private charge(limits: RouteLimit[], context: ExecutionContext, reports: Report[]): Promise<true> {
+    const charges = limits.map((limit) => this.plainCharge(limit, context));
+    if (charges.includes(undefined)) return this.computeAndCharge(limits, context, reports);
+    return this.consume(limits, charges as Charge[], context, reports);
+  }
+
+  private async computeAndCharge(
+    limits: RouteLimit[],
+    context: ExecutionContext,
+    reports: Report[],
+  ): Promise<true> {
     const charged: RouteLimit[] = [];
     const charges: Charge[] = [];
     for (const limit of limits) {
-      const charge = this.plainCharge(limit, context) ?? (await this.computedCharge(limit, context));
+      const charge = await this.computedCharge(limit, context);
       if (!charge) continue;
       charged.push(limit);
       charges.push(charge);
     }
-    if (charges.length === 0) return true;
-
-    const verdicts = await this.counts.consume(charges);
-    const limitOf = ({ charge }: Verdict): RouteLimit =>
-      charged[charges.findIndex(({ key }) => key === charge.key)]!;
-    for (const verdict of verdicts) {
-      const { policy, name } = limitOf(verdict);
-      if (policy.headers) reports.push({ name, charge: verdict.charge, result: verdict.result });
-    }
-    const response = this.transport.response?.(context);
-    if (response && reports.length > 0) describeLimits(response, reports);
-
-    const verdict = decisive(verdicts);
-    if (verdict.result.allowed) return true;
-    if (response) setHeader(response, 'retry-after', `${toSeconds(verdict.result.retryAfterMs)}`);
-    throw await this.transport.error(refusalOf(verdict, limitOf(verdict).policy));
+    return charges.length === 0 || this.consume(charged, charges, context, reports);
   }
 
-  /** The charge of a policy with no functions, which need not wait for anything. */
+  private consume(
+    limits: RouteLimit[],
+    charges: Charge[],
+    context: ExecutionContext,
+    reports: Report[],
+  ): Promise<true> {
+    const limitOf = ({ charge }: Verdict): RouteLimit =>
+      limits[charges.findIndex(({ key }) => key === charge.key)]!;
+    return this.counts.consume<true>(charges, (verdicts) => {
+      for (const verdict of verdicts) {
+        const { policy, name } = limitOf(verdict);
+        if (policy.headers) reports.push({ name, charge: verdict.charge, result: verdict.result });
+      }
+      const response = this.transport.response?.(context);
+      if (response && reports.length > 0) describeLimits(response, reports);
+
+      const verdict = decisive(verdicts);
+      if (verdict.result.allowed) return true;
+      if (response) setHeader(response, 'retry-after', `${toSeconds(verdict.result.retryAfterMs)}`);
+      return this.refuse(refusalOf(verdict, limitOf(verdict).policy));
+    });
+  }
+
+  private async refuse(error: RedisToolkitError): Promise<never> {
+    throw await this.transport.error(error);
+  }
+
   private plainCharge({ policy, bucket }: RouteLimit, context: ExecutionContext): Charge | undefined {
     const { skip, limit, cost, by } = policy;
     if (skip || typeof limit !== 'number' || typeof cost !== 'number' || typeof by === 'function')

@@ -18,6 +18,7 @@ import {
   type RateLimitBucketOptions,
   type RateLimitOutageRule,
 } from '../ratelimit.options.js';
+import type { Verdict } from '../verdict.js';
 
 type ThrottlerRecord = Awaited<ReturnType<ThrottlerStorage['increment']>>;
 
@@ -83,13 +84,7 @@ export class RedisThrottlerStorage implements ThrottlerStorage, OnModuleInit, On
       onOutage,
     });
     const whole = Math.min(Math.max(Math.floor(limit), 0), MAX_AMOUNT);
-    const { result } = (await this.session.counts.consume([bucket.charge(key, whole, 1)]))[0]!;
-    return {
-      totalHits: result.allowed ? whole - result.remaining : whole + 1,
-      timeToExpire: toSeconds(result.resetMs),
-      isBlocked: !result.allowed,
-      timeToBlockExpire: toSeconds(result.retryAfterMs),
-    };
+    return await this.session.counts.consume([bucket.charge(key, whole, 1)], recordOf);
   }
 
   onModuleInit(): Promise<void> {
@@ -108,6 +103,16 @@ export class RedisThrottlerStorage implements ThrottlerStorage, OnModuleInit, On
     const redis = new RedisLayer({ source: source!, prefix, timeoutMs: toMillis(timeout) }, lifecycle);
     return { lifecycle, redis, buckets: new Buckets(redis), counts: new Counts(redis) };
   }
+}
+
+function recordOf([verdict]: Verdict[]): ThrottlerRecord {
+  const { allowed, limit, remaining, resetMs, retryAfterMs } = verdict!.result;
+  return {
+    totalHits: allowed ? limit - remaining : limit + 1,
+    timeToExpire: toSeconds(resetMs),
+    isBlocked: !allowed,
+    timeToBlockExpire: toSeconds(retryAfterMs),
+  };
 }
 
 /** The throttler takes any number of milliseconds, fractions and 0 included. */

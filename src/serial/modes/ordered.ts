@@ -38,7 +38,10 @@ export class OrderedIssuer implements Issuer {
   takeOne(scope: string | undefined): Promise<string> | undefined {
     const shared = this.periods.current(scope);
     if (!shared.aboveFloor || this.ranges.isDown(shared)) return undefined;
-    return this.ranges.take(shared, 1, this.minute).then(
+    return this.ranges.take(
+      shared,
+      1,
+      this.minute,
       (taken) => {
         if (typeof taken === 'number') return render(shared.series.period, taken);
         if (taken.status === 'other-minute') this.definition.calendar.moveTo(taken.now);

@@ -3,11 +3,12 @@
 --
 -- A large entry is a hash with that text in the field '', so that MGET, which has no budget, passes over it.
 -- In the hash layout the text is cut off where the object's fields would begin. Each other field holds
--- JSON, or starts with entry.UNKNOWN once a patch has put its value in doubt.
+-- its part of the rest, `"name":value`, or starts with entry.UNKNOWN once a patch has put its value in doubt.
 local clock = require('redis.clock')
 local generation = require('cache.generation')
 local tags = require('cache.tags')
 
+local QUOTE = 34
 local STAMP_LENGTH = generation.LENGTH + 8
 -- Keeps a batch of large values from blocking Redis.
 local BUDGET_BYTES = 1000000
@@ -19,7 +20,7 @@ function entry.overBudget()
   return bytesRead > BUDGET_BYTES
 end
 
-local sub = string.sub
+local byte, sub = string.byte, string.sub
 
 -- How a valid entry with no terms starts. False when there can be none.
 function entry.plainHead(home, version)
@@ -61,22 +62,23 @@ function entry.readString(home, version, key)
   return entry.judge(home, version, text), text
 end
 
-local function fieldsOf(key, names)
-  local values = {}
-  if names then
-    values = redis.pcall('HMGET', key, '', unpack(names))
-    return table.remove(values, 1), names, values
-  end
-  local flat, head = redis.pcall('HGETALL', key), nil
-  names = {}
-  for index = 1, #flat, 2 do
-    if flat[index] == '' then
-      head = flat[index + 1]
+-- Takes the head out of a hash's values, and the gaps of missing fields. Nil if a field is in doubt.
+local function split(values)
+  local head, kept = nil, 0
+  for index = 1, #values do
+    local value = values[index]
+    local first = value and byte(value)
+    if first == QUOTE then
+      kept = kept + 1
+      values[kept] = value
+    elseif first == byte(entry.UNKNOWN) then
+      return nil
     else
-      names[#names + 1], values[#values + 1] = flat[index], flat[index + 1]
+      head = value or head
     end
   end
-  return head, names, values
+  bytesRead = bytesRead + 200 * kept
+  return head, table.concat(values, ',', 1, kept)
 end
 
 -- Without `wanted`, it reads every field.
@@ -84,22 +86,14 @@ function entry.readHash(home, version, key, wanted)
   if entry.overBudget() then
     return nil
   end
-  local head, names, values = fieldsOf(key, wanted)
+  local head, members =
+    split(wanted and redis.pcall('HMGET', key, '', unpack(wanted)) or redis.pcall('HVALS', key))
   local state = entry.judge(home, version, head)
-  if not state or string.sub(head, -1) ~= '{' then
+  if not state or sub(head, -1) ~= '{' then
     return state, head
   end
-  local members = {}
-  for index, value in ipairs(values) do
-    if value then
-      if string.sub(value, 1, 1) == entry.UNKNOWN then
-        return nil
-      end
-      bytesRead = bytesRead + #value + 200
-      members[#members + 1] = cjson.encode(names[index]) .. ':' .. value
-    end
-  end
-  return state, head .. table.concat(members, ',') .. '}]'
+  bytesRead = bytesRead + #members
+  return state, head .. members .. '}]'
 end
 
 return entry

@@ -19,6 +19,11 @@ function batch.key()
   return KEYS[lastKey]
 end
 
+-- The keys that `batch.key` has yet to give.
+function batch.keysAhead()
+  return unpack(KEYS, lastKey + 1)
+end
+
 function batch.arg()
   lastArg = lastArg + 1
   return ARGV[lastArg]
