@@ -22,6 +22,8 @@ import { SETTINGS, type Setting } from './settings.js';
 import { describeMachine, inVenue, runIn, stopDatabases } from './venue.js';
 
 const SWEEP = [1, 8, 64, 256];
+/** In the full table, the rounds of a row with a target are this many times as long. */
+const TARGET_STRETCH = 2;
 
 const { values, positionals: filters } = parseArgs({
   allowPositionals: true,
@@ -30,7 +32,7 @@ const { values, positionals: filters } = parseArgs({
     part: { type: 'string' },
     callers: { type: 'string' },
     rounds: { type: 'string', default: '3' },
-    'round-ms': { type: 'string', default: '250' },
+    'round-ms': { type: 'string', default: '200' },
     'all-peers': { type: 'boolean', default: false },
     write: { type: 'boolean', default: false },
   },
@@ -42,8 +44,19 @@ function runsOn(row: Row, setting?: Setting): boolean {
 }
 
 /** For each number of callers, the comparisons with the best peer first; none if the row failed. */
-async function measure(row: Row, callers: number[], setting = row.setting): Promise<Comparison[][]> {
-  const job: Job = { row: row.name, callers, rounds, roundMs, allPeers: values['all-peers'] };
+async function measure(
+  row: Row,
+  callers: number[],
+  setting = row.setting,
+  stretch = 1,
+): Promise<Comparison[][]> {
+  const job: Job = {
+    row: row.name,
+    callers,
+    rounds,
+    roundMs: roundMs * stretch,
+    allPeers: values['all-peers'],
+  };
   const results = await inVenue(setting, (venue) =>
     runIn<Medians[]>(venue, join(__dirname, 'run-row.ts'), job),
   );
@@ -57,10 +70,13 @@ async function method(setting?: Setting): Promise<string> {
 async function results(part: Part, rows: Row[]): Promise<void> {
   const bars: { label: string; ratio: number }[] = [];
   for (const setting of chosen('--on', values.on, SETTINGS) ?? [undefined]) {
-    part.table(`${setting ? `On ${setting}: ` : ''}${await method(setting)}`, FULL_COLUMNS);
+    part.table(
+      `${setting ? `On ${setting}: ` : ''}${await method(setting)} Rows with a target have rounds of ${roundMs * TARGET_STRETCH} ms.`,
+      FULL_COLUMNS,
+    );
     for (const row of rows.filter((one) => runsOn(one, setting))) {
       const callers = values.callers?.split(',').map(Number) ?? [callersOf(row)];
-      for (const all of await measure(row, callers, setting)) {
+      for (const all of await measure(row, callers, setting, row.target ? TARGET_STRETCH : 1)) {
         if (all.length === 0) part.row([row.name, '', FAILED]);
         for (const comparison of values['all-peers'] ? all : all.slice(0, 1)) {
           const target = setting ? undefined : targetOf(row, comparison.callers);

@@ -23,17 +23,13 @@ async function race(
   job: Job,
   speedOf: (sample: Sample) => number,
 ): Promise<Medians> {
-  let entries = contenders.map((contender) => ({ contender, samples: [] as Sample[], best: 0 }));
-  // Round 0 warms up.
-  for (let round = 0; round <= job.rounds; round++) {
-    for (const entry of entries) {
-      const sample = await entry.contender.measure();
-      entry.best = Math.max(entry.best, speedOf(sample));
-      if (round > 0) entry.samples.push(sample);
-    }
+  let entries = contenders.map((contender) => ({ contender, samples: [] as Sample[] }));
+  for (let round = 1; round <= job.rounds; round++) {
+    for (const { contender, samples } of entries) samples.push(await contender.measure());
     if (round !== 1 || job.allPeers) continue;
-    const bar = CONTENDING * Math.max(...entries.slice(1).map(({ best }) => best));
-    entries = entries.filter(({ best }, at) => at === 0 || best >= bar);
+    const speeds = entries.map(({ samples }) => speedOf(samples[0]!));
+    const bar = CONTENDING * Math.max(...speeds.slice(1));
+    entries = entries.filter((_, at) => at === 0 || speeds[at]! >= bar);
   }
   return entries.map(({ contender, samples }) => ({
     name: contender.name,
@@ -44,14 +40,15 @@ async function race(
 async function measure(job: Job): Promise<Medians[]> {
   const row = (await loadRows()).find(({ name }) => name === job.row)!;
   const speedOf = ({ value }: Sample): number => (row.unit === 'ms' ? 1 / value : value);
-  const results: Medians[] = [];
-  for (const callers of job.callers) {
-    await withStage(callers, job.roundMs, async (stage) => {
-      const { ours, peers } = await row.setUp(stage);
-      results.push(await race([ours, ...peers], job, speedOf));
-    });
-  }
-  return results;
+  // Most callers first, since they warm the code up soonest.
+  const counts = [...job.callers].sort((a, b) => b - a);
+  return withStage(counts[0]!, job.roundMs, async (stage) => {
+    const { ours, peers } = await row.setUp(stage);
+    for (const contender of [ours, ...peers]) await contender.measure();
+    const results = new Map<number, Medians>();
+    for (stage.callers of counts) results.set(stage.callers, await race([ours, ...peers], job, speedOf));
+    return job.callers.map((callers) => results.get(callers)!);
+  });
 }
 
 void measure(JSON.parse(process.argv[2]!) as Job).then((results) =>

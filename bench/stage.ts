@@ -31,7 +31,8 @@ export class Stage {
   private readonly observers = this.venue.nodes.map((url) => this.owned(new Redis(url)));
 
   constructor(
-    readonly callers: number,
+    /** It may change between rounds. */
+    public callers: number,
     readonly roundMs: number,
   ) {}
 

@@ -157,7 +157,10 @@ function row([name, work]: [string, Work]): Row {
       const check = (result: unknown): boolean => result !== false;
       const ours = await work.ours(cache, app);
       const verify = async (): Promise<void> => {
-        if (!writes) return expectEqual('The number of loads', loads, IDS);
+        if (!writes) {
+          expectEqual('The number of loads', loads, IDS);
+          return;
+        }
         await cache.get(ids[0]!);
         stock++;
         await ours(ids[0]!, pages[0]!);

@@ -132,7 +132,7 @@ const refusals = (keys: number): Method => ({
   peer: (limiter, key) =>
     limiter.consume(key).then(
       () => false,
-      (refusal) => !(refusal instanceof Error),
+      (refusal: unknown) => !(refusal instanceof Error),
     ),
 });
 

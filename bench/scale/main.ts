@@ -55,7 +55,10 @@ async function growth(part: Part): Promise<void> {
       await redis!.command('CONFIG', 'SET', 'slowlog-log-slower-than', LOGGED_MICROS);
       await redis!.command('CONFIG', 'SET', 'slowlog-max-len', 100_000);
       const costs = await runIn<[number, number]>(venue, RUN, job);
-      if (!costs) return part.row([name, FAILED]);
+      if (!costs) {
+        part.row([name, FAILED]);
+        return;
+      }
       const [sizes, micros] = [job.sizes, costs].map((pair) =>
         pair.map((one) => compact.format(one)).join(' → '),
       );
