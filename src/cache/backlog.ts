@@ -12,7 +12,6 @@ const RETRY_PAUSE_MS = 100;
 
 interface Debt {
   subjects: Set<string>;
-  readonly failure: Error;
 }
 
 /** The invalidations that an outage refused. They are retried until Redis takes them. */
@@ -32,13 +31,13 @@ export class Backlog {
     });
   }
 
-  /** The outage behind a lane's debt. While there is one, its entries in Redis are not to be trusted. */
-  failureIn(lane: number): Error | undefined {
-    return this.debts.size > 0 ? this.debts.get(lane)?.failure : undefined;
+  /** While a lane is owed an invalidation, its entries in Redis are not to be trusted. */
+  owes(lane: number): boolean {
+    return this.debts.size > 0 && this.debts.has(lane);
   }
 
   add(lane: number, subject: string, failure: Error): void {
-    const debt = this.debts.get(lane) ?? { subjects: new Set(), failure };
+    const debt = this.debts.get(lane) ?? { subjects: new Set() };
     this.debts.set(lane, debt);
     if (debt.subjects.size >= MAX_IN_LANE) debt.subjects = new Set([Subject.ALL]);
     if (!debt.subjects.has(Subject.ALL)) debt.subjects.add(subject);

@@ -36,7 +36,7 @@ export const invalidationDeferred = defineEvent<
   'cache-invalidation-deferred'
 >(
   'cache-invalidation-deferred',
-  ({ cache, error }) => `cache ${quote(cache)} will retry its invalidations: ${messageOf(error)}`,
+  ({ cache, error }) => `cache ${quote(cache)} will send its invalidations again: ${messageOf(error)}`,
 );
 
 export const filterBuilt = defineEvent<{ cache: string; ids: number; millis: number }, 'cache-filter-built'>(

@@ -13,8 +13,6 @@ export const LEASE_MS = 3000;
 
 // A batch counts this many bytes as one more call, which keeps scripts short when values are large.
 const BYTES_PER_CALL = 8192;
-// `lua/lib/entry.lua` stores a larger entry where MGET does not see it.
-const LARGE_BYTES = 16_384;
 const COLD_AFTER = 32;
 const JITTER = 0.1;
 
@@ -135,13 +133,14 @@ export class Entries {
       }),
     });
 
+    const isPlain = this.plainReads !== undefined;
     const settleLanes = new LaneWriter(keys, tags ? ['holds'] : []);
     this.settlements = redis.batcher({
       script: SETTLE,
       effect: 'repeatable',
       weigh: ({ weight }) => weight,
       preamble(request) {
-        request.args.push(...definition);
+        request.args.push(...definition, isPlain ? 'plain' : '');
         settleLanes.begin(request);
       },
       encode({ key, lane, args }, request) {
@@ -161,9 +160,7 @@ export class Entries {
   ): Promise<Next> {
     // While a cache is cold, the claim that follows a miss can do the reading too.
     if (this.missesInARow >= COLD_AFTER && !read.fields) return Promise.resolve(onResult(undefined));
-    // A large entry that the plain way misses is still found by the claim.
-    const reads = (this.lastLength <= LARGE_BYTES && this.plainReads) || this.reads;
-    return reads.run(read.lane, read, onResult, onError);
+    return (this.plainReads ?? this.reads).run(read.lane, read, onResult, onError);
   }
 
   /** With `overwrite`, an entry that is there counts as missing. */
@@ -173,7 +170,7 @@ export class Entries {
 
   store(place: Place, lease: string, { text, hash, tags, freshMs, staleMs }: Storable): Promise<unknown> {
     const jittered = Math.ceil(freshMs * (1 - JITTER * Math.random()));
-    const args = [lease, 'store', jittered, staleMs, JSON.stringify(tags), hash?.head ?? text];
+    const args = [lease, 'store', jittered, jittered + staleMs, JSON.stringify(tags), hash?.head ?? text];
     const fields = hash?.fields ?? [];
     if (this.isHash) args.push(fields.length, ...fields.flat());
     this.lastLength = text.length;

@@ -1,4 +1,4 @@
-import { isOutage, RedisUnavailableError } from '../core/errors.js';
+import { isOutage } from '../core/errors.js';
 import { idText } from '../core/id.js';
 import type { Lifecycle } from '../core/lifecycle.js';
 import type { Transaction, TransactionOutcome, Transactions, Tx } from '../core/transaction.js';
@@ -71,7 +71,12 @@ export class Invalidator {
       redis,
       lifecycle,
       (lane) => histories.run(lane, undefined),
-      (lane) => this.backlog.add(lane, Subject.ALL, new RedisUnavailableError('it restarted or failed over')),
+      (lane) =>
+        this.backlog.add(
+          lane,
+          Subject.ALL,
+          new Error('Redis restarted or failed over, and may have lost them'),
+        ),
     );
     this.calls = redis.batcher({
       script: INVALIDATE,

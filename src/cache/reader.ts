@@ -11,13 +11,12 @@ import { Entries, type Read } from './entries.js';
 import type { Invalidator } from './invalidator.js';
 import type { Lookup } from './loader.js';
 import { LocalTier } from './local-tier.js';
-import { Misses } from './misses.js';
+import { Misses, type Answer } from './misses.js';
 
-/** Redis has no usable entry. */
-const MISS = Symbol('miss');
 /** Redis cannot be asked, or has not yet been told of one of this process's writes. */
 const UNREACHED = Symbol('unreached');
 
+/** Undefined is a miss. */
 type Text = string | undefined | typeof UNREACHED;
 
 const asItIs = (text: Text): Text => text;
@@ -48,14 +47,7 @@ export class Reader {
       if (copy) return Promise.resolve(copy());
       const lookup = lookupOf(id, key, load);
       const began = this.begin();
-      return this.read(
-        lookup,
-        (text) => {
-          const value = this.accept(lookup, text, began);
-          return value === MISS ? this.load(lookup, MISS, began) : value;
-        },
-        (error: unknown) => this.load(lookup, unreached(error), began),
-      );
+      return this.read(lookup, (text) => this.valueFrom(lookup, text, began));
     } catch (error) {
       return Promise.reject(error as Error);
     }
@@ -67,15 +59,12 @@ export class Reader {
     const began = this.begin();
     const copies = lookups.map(({ key }) => this.findLocal(key));
     const texts = await Promise.all(
-      lookups.map((lookup, at) => (copies[at] ? Promise.resolve(undefined) : this.readText(lookup))),
+      lookups.map((lookup, at) => (copies[at] ? Promise.resolve(undefined) : this.read(lookup, asItIs))),
     );
     const loads: Promise<unknown>[] = [];
     const values = lookups.map((lookup, at) => {
-      const text = texts[at];
-      const value = copies[at] ? copies[at]() : text === UNREACHED ? text : this.accept(lookup, text, began);
-      if (value === MISS || value === UNREACHED) {
-        loads.push(this.load(lookup, value, began).then((loaded) => (values[at] = loaded)));
-      }
+      const value = copies[at] ? copies[at]() : this.valueFrom(lookup, texts[at], began);
+      if (value instanceof Promise) loads.push(value.then((loaded) => (values[at] = loaded)));
       return value;
     });
     await Promise.all(loads);
@@ -86,14 +75,8 @@ export class Reader {
   async getFields(id: Id, fields: readonly string[]): Promise<unknown> {
     if (this.local) return this.get(id);
     const lookup = lookupOf(id, idText(id));
-    const text = await this.readText({
-      key: lookup.key,
-      lane: lookup.lane,
-      slot: 0,
-      fields: JSON.stringify(fields),
-    });
-    const value = text === UNREACHED ? text : this.accept(lookup, text, 0);
-    return value === MISS || value === UNREACHED ? this.load(lookup, value, 0) : value;
+    const read = { key: lookup.key, lane: lookup.lane, slot: 0, fields: JSON.stringify(fields) };
+    return this.read(read, (text) => this.valueFrom(lookup, text, 0));
   }
 
   private findLocal(key: string): Copier | undefined {
@@ -113,47 +96,49 @@ export class Reader {
     return performance.now();
   }
 
-  private read<Next>(
-    lookup: Read,
-    onResult: Handler<string | undefined, Next>,
-    onError: Handler<unknown, Next>,
-  ): Promise<Next> {
-    const owed = this.invalidator.backlog.failureIn(lookup.lane);
-    return owed ? Promise.resolve(onError(owed)) : this.entries.read(lookup, onResult, onError);
+  private read<Next>(lookup: Read, onText: Handler<Text, Next>): Promise<Next> {
+    if (this.invalidator.backlog.owes(lookup.lane)) return Promise.resolve(onText(UNREACHED));
+    return this.entries.read(lookup, onText, (error) => {
+      if (isOutage(error)) return onText(UNREACHED);
+      throw error;
+    });
   }
 
-  private readText(lookup: Read): Promise<Text> {
-    return this.read<Text>(lookup, asItIs, unreached);
-  }
-
-  private accept({ key, lane }: Lookup, text: string | undefined, began: number): unknown {
-    if (text === undefined) return MISS;
-    try {
-      const value = this.codec.decode(text);
-      this.local?.keep(key, lane, text, began);
-      this.announce('redis');
-      return value;
-    } catch {
-      // The claim that follows meets the same entry, and reports it.
-      return MISS;
+  /** The value in the text, or else a promise of the loaded one. */
+  private valueFrom(lookup: Lookup, text: Text, began: number): unknown {
+    if (text === UNREACHED) return this.load(lookup, this.misses.loadBare(lookup), 'outage', began);
+    if (text !== undefined) {
+      try {
+        return this.accept(lookup, { text, keep: true }, 'redis', began);
+      } catch {
+        // The claim that follows meets the same entry, and reports it.
+      }
     }
+    return this.load(lookup, this.misses.resolve(lookup), 'miss', began);
   }
 
-  private async load(lookup: Lookup, why: symbol, began: number): Promise<unknown> {
-    const { text, keep, source } = await (why === MISS
-      ? this.misses.resolve(lookup)
-      : this.misses.loadBare(lookup));
-    this.announce(source ?? (why === MISS ? 'miss' : 'outage'));
-    if (keep) this.local?.keep(lookup.key, lookup.lane, text, began);
-    return this.codec.decode(text);
+  private async load(
+    lookup: Lookup,
+    answer: Promise<Answer>,
+    source: ReadSource,
+    began: number,
+  ): Promise<unknown> {
+    return this.accept(lookup, await answer, source, began);
+  }
+
+  private accept(
+    { key, lane }: Lookup,
+    { text, keep, source }: Answer,
+    usual: ReadSource,
+    began: number,
+  ): unknown {
+    const value = this.codec.decode(text);
+    if (keep) this.local?.keep(key, lane, text, began);
+    this.announce(source ?? usual);
+    return value;
   }
 }
 
 function lookupOf(id: Id, key: string, load?: () => unknown): Lookup & Read {
   return { id, key, lane: laneOf(key), load, slot: 0 };
-}
-
-function unreached(error: unknown): typeof UNREACHED {
-  if (isOutage(error)) return UNREACHED;
-  throw error;
 }

@@ -95,7 +95,7 @@ export class RedisLayer implements OnModuleInit {
     operation: Operation<Call, Result, string | null | undefined>,
   ): Batcher<Call, Result, string | null | undefined> | undefined {
     if (this.connection.isCluster) return undefined;
-    return new Batcher([new StampedRoute(this.routes[0]!, this.connection)], operation);
+    return new Batcher([new StampedRoute(this.routes[0]!, this.connection, this.timeoutMs)], operation);
   }
 
   /** The first of the lanes whose calls can share a batch with this one's: itself on a Cluster, else lane 0. */

@@ -20,7 +20,7 @@ export interface RouteContext {
 /** The way to one lane of a Cluster, or to all lanes of one server. During an outage it fails calls at once. */
 export class Route {
   outage?: RedisUnavailableError;
-  readonly turns = new Turns(MAX_IN_FLIGHT);
+  readonly turns: Turns;
 
   private readonly idleReceipts: Receipt[] = [];
   private receiptsMade = 0;
@@ -29,7 +29,9 @@ export class Route {
     private readonly context: RouteContext,
     private readonly anchor: string,
     private readonly receiptPrefix: string,
-  ) {}
+  ) {
+    this.turns = new Turns(MAX_IN_FLIGHT, context.deadlines.timeoutMs);
+  }
 
   async send(command: Command, request: Request, entries: number): Promise<unknown[]> {
     if (this.outage) throw this.outage;

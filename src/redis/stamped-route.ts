@@ -13,12 +13,15 @@ const MAX_IN_FLIGHT = 32;
  * that starts with the stamp, and null otherwise, also when the two may have come from different servers.
  */
 export class StampedRoute {
-  private readonly turns = new Turns(MAX_IN_FLIGHT);
+  private readonly turns: Turns;
 
   constructor(
     private readonly route: Route,
     private readonly connection: Connection,
-  ) {}
+    timeoutMs: number,
+  ) {
+    this.turns = new Turns(MAX_IN_FLIGHT, timeoutMs);
+  }
 
   async send(command: Command, { keys, args }: Request, entries: number): Promise<unknown[]> {
     const turn = this.turns.take();

@@ -1,5 +1,7 @@
 import { connect } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Redis } from 'ioredis';
+import { Turns } from '../../src/redis/turns.js';
 import { createApp } from '../support/app.js';
 import { faultProxy } from '../support/proxy.js';
 import { privateRedis } from '../support/servers.js';
@@ -160,7 +162,7 @@ describe('an outage', () => {
     const { add, server, redis } = await setUp({ timeout: '2s' }, { batchSize: 1 });
     await server.command('CONFIG', 'SET', 'maxmemory', '1');
     const codes = Promise.all(times(10, () => codeOf(add('a'))));
-    await eventually(() => [...redis['deadlines']['running']].every(({ ticksLeft }) => ticksLeft === 1));
+    await eventually(() => redis['deadlines']['running'].list().every(({ ticksLeft }) => ticksLeft === 1));
     // Lets Redis answer what was sent before the last tenth of the time.
     await server.command('PING');
     server.freeze();
@@ -174,6 +176,21 @@ describe('an outage', () => {
     expect(await codeOf(add('a'))).toBe('REDIS_UNAVAILABLE');
     await server.command('REPLICAOF', 'NO', 'ONE');
     expect(await eventually(() => add('a'))).toBe(1);
+  });
+
+  it('refuses calls that have queued for 30 time-outs behind a Redis that is slow but answers', async () => {
+    const turns = new Turns(1, 10);
+    expect(turns.take()).toBeUndefined();
+    const old = turns.take();
+    await sleep(310);
+    const recent = turns.take();
+
+    turns.pass();
+
+    await expect(old).rejects.toMatchObject({ code: 'REDIS_UNAVAILABLE' });
+    await recent;
+    turns.pass();
+    expect(turns.taken).toBe(0);
   });
 
   it('does not include a blocked event loop', async () => {

@@ -1,11 +1,11 @@
 -- Ends or extends a lease. A lease that was revoked stores nothing.
 --
--- ARGV: version, layout, 'tagged' or '', the lanes
+-- ARGV: version, layout, 'tagged' or '', 'plain' if hits are read outside Lua or '', the lanes
 -- KEYS: generation, tags. Lane KEYS, if tagged: holds
 -- Entry KEYS: entry, lease. ARGV: lease, then one of
 --   'renew', lease ms
 --   'drop'
---   'store', fresh ms, stale ms, JSON tags, value; for a hash also the number of fields, and each name and value
+--   'store', fresh ms, ms to keep it, JSON tags, value; for a hash also the number of fields, and each name and value
 -- Replies: 'done' | 'revoked'
 local batch = require('redis.batch')
 local clock = require('redis.clock')
@@ -16,10 +16,11 @@ local lanes = require('cache.lanes')
 local tags = require('cache.tags')
 
 local version, isHash, isTagged = batch.arg(), batch.arg() == 'hash', batch.arg() == 'tagged'
+local isPlain = batch.arg() == 'plain'
 local home, nextLane = lanes.home(), lanes.reader(isTagged and { 'holdsKey' } or {})
 
 local function readValue()
-  local value = { freshMs = batch.number(), staleMs = batch.number(), tags = batch.arg(), text = batch.arg() }
+  local value = { freshMs = batch.arg(), keepMs = batch.arg(), tags = batch.arg(), text = batch.arg() }
   for index = 1, isHash and 2 * batch.number() or 0 do
     value[index] = batch.arg()
   end
@@ -28,23 +29,21 @@ end
 
 -- The entry gets the lease's generation, so it is void from the start if that has ended.
 local function store(lane, key, lease, value)
-  local number, terms = string.match(lease, '^%d+', generation.LENGTH + 1), ''
-  if value.tags ~= '[]' then
-    local names = cjson.decode(value.tags)
-    if not tags.untouchedSince(home, number + 0, names) or holds.any(lane, unpack(names)) then
+  local terms = ''
+  if value.tags ~= '[]' or value.keepMs ~= value.freshMs then
+    local number, names = string.match(lease, '^%d+', generation.LENGTH + 1), cjson.decode(value.tags)
+    if names[1] and (not tags.untouchedSince(home, number + 0, names) or holds.any(lane, unpack(names))) then
       return 'revoked'
     end
-  end
-  if value.tags ~= '[]' or value.staleMs > 0 then
     terms = batch.digits(clock.millis() + value.freshMs) .. ' ' .. number .. ' ' .. value.tags
   end
   local text = string.sub(lease, 1, generation.LENGTH) .. version .. terms .. '\n' .. value.text
-  if isHash or #text > entry.LARGE_BYTES then
+  if isHash or #text > entry.LARGE_BYTES and not isPlain then
     redis.call('DEL', key)
     redis.call('HSET', key, '', text, unpack(value))
-    redis.call('PEXPIRE', key, value.freshMs + value.staleMs)
+    redis.call('PEXPIRE', key, value.keepMs)
   else
-    redis.call('SET', key, text, 'PX', value.freshMs + value.staleMs)
+    redis.call('SET', key, text, 'PX', value.keepMs)
   end
   return 'done'
 end

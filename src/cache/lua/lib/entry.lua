@@ -1,7 +1,8 @@
 -- The stored form of an entry: the home's generation, the definition's version (8 characters), its terms, a line
 -- break, and the value as codec.ts writes it. The terms are empty, or '<fresh until> <tag number> <JSON tags>'.
 --
--- A large entry is a hash with that text in the field '', so that MGET, which has no budget, passes over it.
+-- Where hits are read through Lua, a large entry is a hash with that text in the field '', so that the script's
+-- MGET, which has no budget, passes over it.
 -- In the hash layout the text is cut off where the object's fields would begin. Each other field holds
 -- its part of the rest, `"name":value`, or starts with entry.UNKNOWN once a patch has put its value in doubt.
 local clock = require('redis.clock')
