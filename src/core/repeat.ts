@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { drain, DRAIN_LIMIT_MS } from './drain.js';
 import { isOutage } from './errors.js';
 import { backgroundFailed } from './events.js';
 import type { Lifecycle } from './lifecycle.js';
@@ -6,13 +7,15 @@ import { outsideCaller } from './outside-caller.js';
 
 /**
  * Runs background work until shutdown, pausing `everyMs` before each run. Runs never overlap, the pause does
- * not keep the process alive, and shutdown waits for a run in progress.
+ * not keep the process alive, and shutdown waits a while for a run in progress.
  */
 export function repeat(lifecycle: Lifecycle, task: string, everyMs: number, work: () => unknown): void {
   const signal = lifecycle.stopping;
-  const running = outsideCaller(async () => {
+  let running = false;
+  void outsideCaller(async () => {
     let failing = false;
     while (await sleep(everyMs, true, { signal, ref: false }).catch(() => false)) {
+      running = true;
       try {
         await work();
         failing = false;
@@ -21,7 +24,14 @@ export function repeat(lifecycle: Lifecycle, task: string, everyMs: number, work
         if (!failing && !isOutage(error)) backgroundFailed({ task, error });
         failing = true;
       }
+      running = false;
     }
   });
-  lifecycle.onShutdown('drain', () => running);
+  lifecycle.onShutdown('drain', async () => {
+    if (await drain(() => running)) return;
+    backgroundFailed({
+      task,
+      error: new Error(`shutdown stopped waiting for it after ${DRAIN_LIMIT_MS} ms`),
+    });
+  });
 }

@@ -1,8 +1,6 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import { drain } from '../core/drain.js';
 import { isOutage } from '../core/errors.js';
 import { backgroundFailed } from '../core/events.js';
-
-const DRAIN_LIMIT_MS = 5000;
 
 /** Counts a serial's work in flight, so that shutdown can wait for it. */
 export class Background {
@@ -22,9 +20,7 @@ export class Background {
     });
   }
 
-  /** Does not wait for ever for an app that keeps calling. */
   async drain(): Promise<void> {
-    const until = performance.now() + DRAIN_LIMIT_MS;
-    while (this.pending > 0 && performance.now() < until) await sleep(2);
+    await drain(() => this.pending > 0);
   }
 }

@@ -1,3 +1,4 @@
+import { Deadlines } from '../core/deadlines.js';
 import { messageOf } from '../core/errors.js';
 import { outsideCaller } from '../core/outside-caller.js';
 import { quote } from '../core/quote.js';
@@ -5,7 +6,7 @@ import { SerialStartError } from './serial.errors.js';
 import type { SerialPeriod } from './serial.js';
 import type { Highest, StartAfter } from './serial.options.js';
 
-const PATIENCE_MS = 10_000;
+const patience = new Deadlines(10_000);
 
 /** Asks `startAfter` for the sequence value that a period starts above. */
 export async function findFloor(
@@ -38,11 +39,12 @@ function sequenceIn(highest: NonNullable<Highest>, { prefix, suffix, width }: Se
 
 /** A `startAfter` that needs a connection waits for ever when its callers' transactions hold them all. */
 export function unlessStuck(subject: string, floor: Promise<number>): Promise<number> {
-  return new Promise((resolve, reject) => {
-    const reason =
-      `gave no answer in ${PATIENCE_MS / 1000} s. If it queries through the pool that the callers' ` +
-      'transactions have filled, use highestSerial(), which has connections of its own.';
-    const timer = setTimeout(() => reject(new SerialStartError(subject, reason)), PATIENCE_MS);
-    void floor.then(resolve, reject).finally(() => clearTimeout(timer));
+  return patience.limit(floor).catch((error: unknown) => {
+    if (error instanceof SerialStartError) throw error;
+    throw new SerialStartError(
+      subject,
+      `gave no answer in ${patience.timeoutMs / 1000} s. If it queries through the pool that the callers' ` +
+        'transactions have filled, use highestSerial(), which has connections of its own.',
+    );
   });
 }

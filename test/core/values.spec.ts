@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { toMillis } from '../../src/core/duration.js';
 import { idText } from '../../src/core/id.js';
+import { quote } from '../../src/core/quote.js';
 
 const invalid = expect.objectContaining({ code: 'INVALID_ARGUMENT' });
 
@@ -52,4 +53,21 @@ describe('an id', () => {
       expect(() => idText(id as never)).toThrow(invalid);
     },
   );
+});
+
+describe('a quoted value', () => {
+  it.each([10, 70, 200, 5000])('shows no part of a password of %i characters', (length) => {
+    const password = 'X'.repeat(length);
+    const urls = [
+      `redis://app:${password}@127.0.0.1:6379`,
+      `redis://:X@X/${password}@127.0.0.1`,
+      `redis://${password}@127.0.0.1`,
+      `redis://127.0.0.1/0?password=${password}`,
+    ];
+    for (const url of urls) expect([url, [url], { url }].map(quote).join()).not.toContain('X');
+  });
+
+  it('keeps the start of a long URL that has no password', () => {
+    expect(quote(`https://shop.example/${'a'.repeat(100)}`)).toContain('shop.example/aaa');
+  });
 });

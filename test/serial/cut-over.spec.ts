@@ -160,7 +160,7 @@ describe('startAfter', () => {
     jest.useFakeTimers();
     onCleanup(() => jest.useRealTimers());
     const stuck = unlessStuck('serial', new Promise(() => undefined));
-    jest.runAllTimers();
+    jest.advanceTimersByTime(10_000);
     await expect(stuck).rejects.toThrow('use highestSerial()');
   });
 });
