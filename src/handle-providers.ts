@@ -7,6 +7,7 @@ import {
   type HashCacheOptions,
 } from './cache/index.js';
 import { InvalidOptionsError } from './core/errors.js';
+import { missingModule, optional } from './core/missing-module.js';
 import { quote } from './core/quote.js';
 import { getCounterToken, RedisCounters, type CounterOptions } from './counter/index.js';
 import { getInventoryToken, RedisInventories, type InventoryOptions } from './inventory/index.js';
@@ -40,24 +41,33 @@ type Declare = (
 ) => FactoryProvider;
 
 function declarer<Registry>(
+  kind: string,
   registry: Type<Registry>,
   token: (name: string) => symbol,
   define: (registry: Registry, name: string, options: never) => unknown,
 ): Declare {
   return (name, options, inject = []) => ({
     provide: token(name),
-    inject: [registry, ...inject],
-    useFactory: async (instance: Registry, ...dependencies: never[]) =>
-      define(instance, name, (await options(...dependencies)) as never),
+    inject: [optional(registry), ...inject],
+    useFactory: async (instance: Registry | undefined, ...dependencies: never[]) =>
+      instance === undefined
+        ? missingModule(`The ${kind} ${quote(name)}`)
+        : define(instance, name, (await options(...dependencies)) as never),
   });
 }
 
 const KINDS: Record<Kind, Declare> = {
-  serials: declarer(RedisSerials, getSerialToken, (all, name, options) => all.define(name, options)),
-  counters: declarer(RedisCounters, getCounterToken, (all, name, options) => all.define(name, options)),
-  caches: declarer(RedisCaches, getCacheToken, (all, name, options) => all.define(name, options)),
-  hashCaches: declarer(RedisCaches, getHashCacheToken, (all, name, options) => all.defineHash(name, options)),
-  inventories: declarer(RedisInventories, getInventoryToken, (all, name, options) =>
+  serials: declarer('serial', RedisSerials, getSerialToken, (all, name, options) =>
+    all.define(name, options),
+  ),
+  counters: declarer('counter', RedisCounters, getCounterToken, (all, name, options) =>
+    all.define(name, options),
+  ),
+  caches: declarer('cache', RedisCaches, getCacheToken, (all, name, options) => all.define(name, options)),
+  hashCaches: declarer('cache', RedisCaches, getHashCacheToken, (all, name, options) =>
+    all.defineHash(name, options),
+  ),
+  inventories: declarer('inventory', RedisInventories, getInventoryToken, (all, name, options) =>
     all.define(name, options),
   ),
 };
@@ -68,6 +78,12 @@ export function handleProviders(
   inject?: FactoryProvider['inject'],
 ): FactoryProvider[] {
   return Object.entries(handles).flatMap(([kind, byName]) => {
+    if (kind === 'useFactory') {
+      throw new InvalidOptionsError(
+        'RedisToolkitModule.forFeatureAsync takes no useFactory; give each handle its own factory, as in ' +
+          '{ inject: [Users], caches: { user: (users) => options } }',
+      );
+    }
     if (!Object.hasOwn(KINDS, kind)) {
       const kinds = Object.keys(KINDS).join(', ');
       throw new InvalidOptionsError(`RedisToolkitModule.forFeature: ${quote(kind)} is not one of ${kinds}`);

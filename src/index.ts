@@ -1,5 +1,5 @@
 export { RedisToolkitModule } from './toolkit.module.js';
-export { RedisToolkitTestingModule } from './testing.module.js';
+export { RedisToolkitTestingModule } from './testing/testing.module.js';
 export type { RedisToolkitAsyncOptions, RedisToolkitOptions } from './toolkit.options.js';
 export type { FeatureAsyncOptions, FeatureOptions } from './handle-providers.js';
 

@@ -1,18 +1,17 @@
 import { Global, Module, type DynamicModule } from '@nestjs/common';
 import { ModuleRef } from '@nestjs/core';
 import { toMillis } from './core/duration.js';
-import { InvalidOptionsError } from './core/errors.js';
 import { Lifecycle } from './core/lifecycle.js';
 import { checkOptions } from './core/options.js';
 import { Transactions } from './core/transaction.js';
 import { CacheModule } from './cache/cache.module.js';
 import { CounterModule } from './counter/counter.module.js';
 import { StartupChecks } from './diagnostics/startup-checks.js';
-import { findHostClient } from './host-client.js';
 import { InventoryModule } from './inventory/inventory.module.js';
 import { LockModule } from './lock/lock.module.js';
 import { RateLimitModule } from './ratelimit/ratelimit.module.js';
 import { RedisLayer } from './redis/redis-layer.js';
+import { redisSourceOf, withClient } from './redis-source.js';
 import { SerialModule } from './serial/serial.module.js';
 import { RedisToolkitSchema, type RedisToolkitAsyncOptions } from './toolkit.options.js';
 
@@ -21,15 +20,16 @@ const SETTINGS = Symbol.for('nestjs-redis-toolkit:settings');
 const FEATURES = [SerialModule, LockModule, RateLimitModule, CounterModule, CacheModule, InventoryModule];
 
 async function createRedisLayer(
-  { prefix, redis, clientName, timeout }: RedisToolkitSchema,
+  settings: RedisToolkitSchema,
+  given: object,
   lifecycle: Lifecycle,
   moduleRef: ModuleRef,
 ): Promise<RedisLayer> {
-  if (redis !== undefined && clientName !== undefined) {
-    throw new InvalidOptionsError('RedisToolkitModule: pass either redis or clientName, not both');
-  }
-  const source = redis ?? (await findHostClient(moduleRef, clientName));
-  return new RedisLayer({ source, prefix, timeoutMs: toMillis(timeout) }, lifecycle);
+  const source = await redisSourceOf(settings, given, moduleRef);
+  return new RedisLayer(
+    { source, prefix: settings.prefix, timeoutMs: toMillis(settings.timeout) },
+    lifecycle,
+  );
 }
 
 /** Holds what exists once in an app: the connection and the six features' providers. */
@@ -41,10 +41,11 @@ async function createRedisLayer(
     Transactions,
     {
       provide: SETTINGS,
-      useFactory: (options: unknown) => checkOptions(RedisToolkitSchema, options, 'RedisToolkitModule'),
+      useFactory: (options: unknown) =>
+        checkOptions(RedisToolkitSchema, withClient(options), 'RedisToolkitModule'),
       inject: [OPTIONS],
     },
-    { provide: RedisLayer, useFactory: createRedisLayer, inject: [SETTINGS, Lifecycle, ModuleRef] },
+    { provide: RedisLayer, useFactory: createRedisLayer, inject: [SETTINGS, OPTIONS, Lifecycle, ModuleRef] },
     {
       provide: StartupChecks,
       useFactory: ({ skipChecks }: RedisToolkitSchema, redis: RedisLayer, lifecycle: Lifecycle) =>

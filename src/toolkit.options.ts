@@ -1,5 +1,6 @@
 import type { FactoryProvider, ModuleMetadata } from '@nestjs/common';
 import { IsOptional, Matches } from 'class-validator';
+import type { RedisOptions } from 'ioredis';
 import type { Duration } from './core/duration.js';
 import { Is, IsDuration } from './core/options.js';
 import { CHECK_NAMES, type CheckName } from './diagnostics/checks/finding.js';
@@ -10,10 +11,10 @@ export interface RedisToolkitOptions {
   /** Starts every Redis key and channel. It does not scope what is in SQL. */
   prefix: string;
   /**
-   * A URL, a Unix socket's path, or an ioredis client whose settings are copied and which is never changed or closed.
-   * Default: the client of `@liaoliaots/nestjs-redis`.
+   * A URL, a Unix socket's path, ioredis's options such as `{ host, port }`, or an ioredis client whose settings
+   * are copied and which is never changed or closed. Default: the client of `@liaoliaots/nestjs-redis`.
    */
-  redis?: RedisSource;
+  redis?: RedisSource | RedisOptions;
   /** Which client of `@liaoliaots/nestjs-redis` to copy. Default: its default one. */
   clientName?: string | symbol;
   /** Bounds each exchange with Redis. Default `'1s'`. */
@@ -28,7 +29,7 @@ export interface RedisToolkitAsyncOptions
   useFactory: (...dependencies: never[]) => RedisToolkitOptions | Promise<RedisToolkitOptions>;
 }
 
-function isRedisSource(value: unknown): boolean {
+export function isRedisSource(value: unknown): boolean {
   if (typeof value === 'string') return value.startsWith('/') || isRedisUrl(value);
   return typeof value === 'object' && value !== null && 'isCluster' in value && 'duplicate' in value;
 }

@@ -41,14 +41,24 @@ export class Definitions<Handle> {
   }
 }
 
+const storesInUse = new WeakSet<object>();
+
 /** The store of a definition that holds data. */
-export function requireStore<Store>(store: Store | undefined, subject: string): Store {
-  if (store) return store;
+export function requireStore<Store extends object>(store: Store | undefined, subject: string): Store {
+  if (store) {
+    storesInUse.add(store);
+    return store;
+  }
   throw new UsageError(
     'STORE_REQUIRED',
     `${subject} holds data, so it needs a store. Import RedisToolkitTypeOrmModule.forRoot(), pass your own ` +
       `as \`store\`, or set durability: 'redis' to accept that a Redis rollback rolls the data back.`,
   );
+}
+
+/** Whether a definition keeps its data in this store. */
+export function isInUse(store: object): boolean {
+  return storesInUse.has(store);
 }
 
 /** The injection token of a named handle. */

@@ -29,10 +29,13 @@ export function checkOptions<Checked extends object>(
   return checked;
 }
 
-function explain({ property, constraints = {} }: ValidationError, known: string[]): string {
-  return 'whitelistValidation' in constraints
-    ? `there is no option ${quote(property)}; the options are ${known.join(', ')}`
-    : Object.values(constraints).join(', ');
+function explain({ property, value, constraints = {} }: ValidationError, known: string[]): string {
+  if ('whitelistValidation' in constraints) {
+    return `there is no option ${quote(property)}; the options are ${known.join(', ')}`;
+  }
+  // An object or a malformed address may hold a password where `quote` cannot find it.
+  const isSecret = typeof value === 'object' || property === 'redis';
+  return Object.values(constraints).join(', ') + (isSecret ? '' : `; got ${quote(value)}`);
 }
 
 /** A rule for one option. `expected` completes "<option> must be …". */

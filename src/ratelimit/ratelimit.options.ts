@@ -30,6 +30,7 @@ export interface RateLimitBucketOptions {
 export interface RateLimitRule extends RateLimitBucketOptions {
   /** How much a key may use in one window. */
   limit: number;
+  /** How long the limit is for, with its unit, such as `'1m'`. */
   window: Duration;
   /** How much this call uses. Default 1. */
   cost?: number;

@@ -1,3 +1,4 @@
+import { checkFields } from '../core/check-fields.js';
 import { InvalidArgumentError } from '../core/errors.js';
 import { idText } from '../core/id.js';
 import { quote } from '../core/quote.js';
@@ -7,6 +8,7 @@ import type { Issuer } from './modes/issuer.js';
 import { SerialMalformedError } from './serial.errors.js';
 import type { NextOptions, Serial } from './serial.js';
 
+const OPTIONS = ['scope', 'tx'];
 const MAX_COUNT = 100_000;
 const MAX_SCOPE_BYTES = 128;
 const MAX_NUMBER_LENGTH = 1024;
@@ -59,11 +61,7 @@ export class SerialHandle<Parsed> implements Serial<Parsed> {
   }
 
   private scopeOf(options: NextOptions | undefined): string | undefined {
-    if (options !== undefined && typeof options !== 'object') {
-      throw new InvalidArgumentError(
-        `The options must be an object, such as { scope }; got ${quote(options)}`,
-      );
-    }
+    if (options !== undefined) checkFields(options, 'The options', OPTIONS);
     if (options?.tx) this.transactions.require(options.tx);
     const scope = options?.scope;
     if (this.mode.scoped) return idText(scope!, 'scope', MAX_SCOPE_BYTES);

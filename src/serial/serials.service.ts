@@ -57,9 +57,11 @@ export class RedisSerials implements OnApplicationBootstrap {
     this.redisStore = new RedisSerialStore(redis);
   }
 
-  /** Checks the options and returns the handle, with no I/O. A name can be defined once. */
+  /** Makes a serial of snowflake ids. It does no I/O, and a name can be defined once. */
   define(name: string, options: SnowflakeOptions): Serial<ParsedSnowflake>;
+  /** Makes a serial whose numbers follow a format. It does no I/O, and a name can be defined once. */
   define(name: string, options: FormattedSerialOptions): Serial;
+  /** Makes a serial of any mode. It does no I/O, and a name can be defined once. */
   define(name: string, options: SerialOptions): Serial<ParsedSerial | ParsedSnowflake>;
   define(name: string, options: SerialOptions): Serial<unknown> {
     return this.serials.add(name, (subject) => {

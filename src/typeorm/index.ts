@@ -5,5 +5,10 @@ export { afterCommit, afterCompletion, afterRollback, type AfterCommitOptions } 
 export { trackTransactions } from './transaction/track.js';
 export { TransactionAbortedError } from './transaction/tracked-transaction.js';
 
-export { SnapshotFixedError, TransactionRunner, type RunOptions } from './lock/index.js';
+export {
+  fakeTransactionRunner,
+  SnapshotFixedError,
+  TransactionRunner,
+  type RunOptions,
+} from './lock/index.js';
 export { auditSerials, highestSerial, type PeriodAudit, type SerialAudit } from './serial/index.js';

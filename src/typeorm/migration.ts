@@ -6,7 +6,7 @@ import { Sql } from './sql/sql.js';
 import { createTable } from './sql/table.js';
 import { dataSourceOf } from './transaction/track.js';
 
-const TABLES = [...SERIAL_TABLES, ...COUNTER_TABLES, ...INVENTORY_TABLES];
+export const TABLES = [...SERIAL_TABLES, ...COUNTER_TABLES, ...INVENTORY_TABLES];
 
 export async function createTables(sql: Sql): Promise<void> {
   // Processes that start together would race in PostgreSQL's catalog.

@@ -58,6 +58,33 @@ describe('RedisToolkitModule', () => {
     expect(await server.command('INFO', 'keyspace')).toContain('db2:');
   });
 
+  it("takes ioredis's options", async () => {
+    const server = await privateRedis(['--user', 'app', 'on', '>secret', '~*', '+@all']);
+    const redis = { host: '127.0.0.1', port: server.port, username: 'app', password: 'secret', db: 2 };
+    await tally(await start(RedisToolkitModule.forRoot({ prefix: 'app', redis }))).add('a');
+    expect(await server.command('INFO', 'keyspace')).toContain('db2:');
+  });
+
+  it('names both ways to give it a Redis', async () => {
+    await expect(start(RedisToolkitModule.forRoot({ prefix: 'app' }))).rejects.toThrow(
+      'pass `redis`, or import RedisModule.forRoot()',
+    );
+  });
+
+  it.each([{ redis: ':secret@127.0.0.1:1' }, { redis: { password: 'secret' } }, { timeout: ['secret'] }])(
+    'does not repeat the password in %j',
+    async (options) => {
+      const started = start(RedisToolkitModule.forRoot({ prefix: 'app', ...options } as never));
+      await expect(started).rejects.toMatchObject({ message: expect.not.stringContaining('secret') });
+    },
+  );
+
+  it('shows the form of forFeatureAsync to one who gives it a useFactory', () => {
+    expect(() => RedisToolkitModule.forFeatureAsync({ useFactory: () => ({}) } as never)).toThrow(
+      'give each handle its own factory',
+    );
+  });
+
   it('takes the path of a Unix socket', async () => {
     const server = await privateRedis(['--unixsocket', 'redis.sock']);
     const [, folder] = (await server.command('CONFIG', 'GET', 'dir')) as string[];
@@ -98,7 +125,11 @@ describe('RedisToolkitModule', () => {
     [{ redis: 'redis://:50%ff@127.0.0.1:1' }, 'percent-encoded'],
     [{ redis: 'redis://127.0.0.1:1#2@127.0.0.1:1' }, 'percent-encoded'],
     [{ redis: 'redis://127.0.0.1:1/shop' }, 'redis://host:6379/0'],
-    [{ redis: undefined }, 'pass `redis`, or import RedisModule.forRoot()'],
+    [{ redis: undefined }, 'redis is undefined. Is its environment variable set?'],
+    [{ redis: { host: undefined, port: 1 } }, 'ioredis options with a host'],
+    [{ redis: { host: '127.0.0.1', port: NaN } }, 'ioredis options with a host'],
+    [{ redis: { url: 'redis://127.0.0.1:1' } }, 'ioredis options with a host'],
+    [{ timeout: 600 }, 'to 1m; got 600'],
     [{ redis: undefined, clientName: 'nope' }, "no client named 'nope'"],
     [{ clientName: 'other' }, 'not both'],
   ])('refuses %p at start-up', async (options, message) => {

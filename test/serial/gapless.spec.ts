@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { DATABASES } from '../support/servers.js';
 import { gate, times } from '../support/wait.js';
 import { atOnce, oneTo, serialApp, sorted } from './support.js';
@@ -84,6 +85,40 @@ describe.each(DATABASES)('a gapless serial on $name', ({ newDatabase }) => {
       expect(await dataSource.transaction((tx) => serial.next({ tx }))).toBe('000001');
     },
   );
+
+  it.each(['transaction', 'savepoint'])(
+    "leaves no gap when a %s rolls back while a subscriber delays the call's write",
+    async (scope) => {
+      const { dataSource, serial } = await setUp();
+      const writing = gate();
+      dataSource.subscribers.push({
+        beforeQuery: ({ query }) =>
+          query.includes('SET last_taken') ? (writing.open(), sleep(50)) : undefined,
+      });
+      const abandon = async (manager) => {
+        let call!: Promise<unknown>;
+        const failed = manager.transaction(async (tx) => {
+          call = serial.next({ tx }).catch(() => undefined);
+          await writing.opened;
+          throw undo;
+        });
+        await expect(failed).rejects.toBe(undo);
+        await call;
+      };
+      await (scope === 'savepoint' ? dataSource.transaction(abandon) : abandon(dataSource));
+      expect(await dataSource.transaction((tx) => serial.next({ tx }))).toBe('000001');
+    },
+  );
+
+  it('refuses a manager that is not passed as { tx }', async () => {
+    const { dataSource, serial } = await setUp(undefined, { mode: 'segment' });
+    await dataSource.transaction(async (manager) => {
+      for (const options of [manager, { manager }] as never[]) {
+        await expect(serial.next(options)).rejects.toMatchObject({ code: 'INVALID_ARGUMENT' });
+        await expect(serial.nextMany(2, options)).rejects.toMatchObject({ code: 'INVALID_ARGUMENT' });
+      }
+    });
+  });
 
   it('starts again in a new year of SQL’s clock', async () => {
     const { dataSource, serial, store } = await setUp(undefined, {

@@ -1,5 +1,5 @@
 // What a user's unit tests do. Nothing here connects to Redis.
-import { Controller, Get, Injectable, UseGuards } from '@nestjs/common';
+import { Controller, Get, Injectable, Module, UseGuards } from '@nestjs/common';
 import { Test } from '@nestjs/testing';
 import {
   Cached,
@@ -21,7 +21,12 @@ import {
   RedisToolkitTestingModule,
   WithLock,
 } from 'nestjs-redis-toolkit';
-import { TransactionRunner } from 'nestjs-redis-toolkit/typeorm';
+import {
+  afterCommit,
+  afterRollback,
+  fakeTransactionRunner,
+  TransactionRunner,
+} from 'nestjs-redis-toolkit/typeorm';
 import request from 'supertest';
 import { onCleanup } from '../support/cleanup.js';
 
@@ -84,6 +89,57 @@ it('lets plain objects replace the limiter, the locks and the transaction runner
   expect(withLock.mock.calls[0]![0]).toBe('order:7');
 });
 
+describe('fakeTransactionRunner', () => {
+  it('runs the hooks of each run after its work, by its own outcome', async () => {
+    const [transactions, heard] = [fakeTransactionRunner(), [] as string[]];
+    const run = (name: string) =>
+      transactions.run({ lock: name }, async (tx, { token }) => {
+        afterCommit(tx, () => heard.push(`${name} committed`), { orNow: true });
+        afterRollback(tx, () => heard.push(`${name} rolled back`));
+        await Promise.resolve();
+        expect(heard).toEqual([]);
+        if (name === 'bad') throw new Error('bad');
+        return token;
+      });
+    expect(await Promise.allSettled([run('good'), run('bad')])).toMatchObject([
+      { value: 1 },
+      { reason: { message: 'bad' } },
+    ]);
+    expect(heard).toEqual(['good committed', 'bad rolled back']);
+  });
+
+  it('refuses what the real one does', async () => {
+    const transactions = fakeTransactionRunner();
+    const ended = await transactions.run((tx) => tx);
+    expect(() => afterCommit(ended, () => 1)).toThrow('no open transaction');
+    await expect(transactions.run({ lock: undefined }, () => 1)).rejects.toThrow('lock must be a key');
+  });
+
+  it("serves a test that imports the app's own module", async () => {
+    @Injectable()
+    class Orders {
+      constructor(
+        readonly transactions: TransactionRunner,
+        @InjectSerial('order') readonly numbers,
+      ) {}
+    }
+    @Module({
+      imports: [RedisToolkitModule.forFeature({ serials: { order: { format: '{seq:5}' } } })],
+      providers: [Orders],
+    })
+    class OrdersModule {}
+    const [manager, next] = [{ save: jest.fn() }, jest.fn()];
+    const module = await Test.createTestingModule({ imports: [RedisToolkitTestingModule, OrdersModule] })
+      .overrideProvider(getSerialToken('order'))
+      .useValue({ next })
+      .useMocker((token) => (token === TransactionRunner ? fakeTransactionRunner(manager) : undefined))
+      .compile();
+    const { transactions, numbers } = module.get(Orders);
+    await transactions.run((tx) => numbers.next({ tx }));
+    expect(next).toHaveBeenCalledWith({ tx: manager });
+  });
+});
+
 function guardedBy(guard) {
   @Controller()
   class Guarded {
@@ -139,6 +195,41 @@ describe('RedisToolkitTestingModule', () => {
       Reports,
     );
     expect(await Promise.all([reports.make(), reports.make()])).toEqual([1, 2]);
+  });
+
+  it('allows what the limiter is asked', async () => {
+    const limiter = (await Test.createTestingModule({ imports }).compile()).get(RedisRateLimiter);
+    const consume = () => limiter.consume('ann', { limit: 1, window: '1m' });
+    expect([await consume(), await consume()]).toMatchObject([
+      { allowed: true },
+      { allowed: true, limit: 1 },
+    ]);
+  });
+
+  const rows = [{ id: 1, name: 'Ann' }];
+  it.each([
+    ['load', { load: (id) => rows.find((row) => row.id === id) }],
+    ['loadMany with rows', { loadMany: () => rows, idOf: (row) => row.id }],
+    ['loadMany with a Map', { loadMany: () => new Map([['1', rows[0]]]) }],
+  ])('makes caches that call %s on every read', async (_, loader) => {
+    const user = { ...loader, ttl: '1m' } as const;
+    const feature = RedisToolkitModule.forFeature({ caches: { user }, hashCaches: { profile: user } });
+    const module = await Test.createTestingModule({ imports: [...imports, feature] }).compile();
+    const [users, profiles] = [module.get(getCacheToken('user')), module.get(getHashCacheToken('profile'))];
+    await users.invalidate(1, { tx: {} });
+    expect(await users.getMany([1, 2])).toEqual([rows[0], null]);
+    expect(await profiles.getFields(1, ['name'])).toEqual({ name: 'Ann' });
+  });
+
+  it.each([
+    ['serials', 'getSerialToken'],
+    ['counters', 'getCounterToken'],
+    ['inventories', 'getInventoryToken'],
+  ])('says how to replace one of the %s', async (kind, getToken) => {
+    const feature = RedisToolkitModule.forFeature({ [kind]: { main: {} } });
+    await expect(Test.createTestingModule({ imports: [...imports, feature] }).compile()).rejects.toThrow(
+      `.overrideProvider(${getToken}('main'))`,
+    );
   });
 
   it('grants every lock', async () => {

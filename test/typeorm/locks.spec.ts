@@ -418,6 +418,7 @@ describe.each(DATABASES)('locks in transactions on $name', ({ newDatabase, diale
       { lock: 'n', isolation: 'strict' },
       { lock: 'n', ttl: '1s' },
       { lock: null },
+      { lock: undefined },
     ]) {
       expect(await codeOf(transactions.run(options as never, fail))).toBe('INVALID_ARGUMENT');
     }

@@ -1,6 +1,7 @@
-import { Inject, Injectable } from '@nestjs/common';
+import { Inject, Injectable, Optional, type OnModuleInit } from '@nestjs/common';
 import * as terminus from '@nestjs/terminus';
 import type { RedisToolkitError } from '../../core/errors.js';
+import { ModuleMissingError } from '../../core/missing-module.js';
 import type { Batcher } from '../../redis/batcher.js';
 import { LANES } from '../../redis/keys.js';
 import { PROBE } from '../../redis/lua/generated.js';
@@ -14,17 +15,22 @@ export interface HealthCheckOptions {
 
 /** Tells Terminus whether the toolkit's own connection can write to Redis. Add it to a module's `providers`. */
 @Injectable()
-export class RedisToolkitHealthIndicator {
-  private readonly probes: Batcher<number, undefined>;
+export class RedisToolkitHealthIndicator implements OnModuleInit {
+  private readonly probes?: Batcher<number, undefined>;
 
-  constructor(@Inject(RedisLayer) redis: RedisLayer) {
-    this.probes = redis.batcher({
+  constructor(@Optional() @Inject(RedisLayer) redis?: RedisLayer) {
+    this.probes = redis?.batcher({
       script: PROBE,
       effect: 'read',
       mergeBy: () => '',
       encode: () => undefined,
       decode: () => undefined,
     });
+  }
+
+  /** Stops an app that lacks the module. In the constructor, this could hide the error of a module that failed. */
+  onModuleInit(): void {
+    if (!this.probes) throw new ModuleMissingError('RedisToolkitHealthIndicator');
   }
 
   /**
@@ -36,7 +42,7 @@ export class RedisToolkitHealthIndicator {
     { required = true }: HealthCheckOptions = {},
   ): Promise<terminus.HealthIndicatorResult<Key>> {
     const probes = await Promise.allSettled(
-      Array.from({ length: LANES }, (_, lane) => this.probes.run(lane, lane)),
+      Array.from({ length: LANES }, (_, lane) => this.probes!.run(lane, lane)),
     );
     const failures = probes.filter((probe) => probe.status === 'rejected');
     const resultOf = (detail: object): terminus.HealthIndicatorResult<Key> =>

@@ -1,2 +1,4 @@
 export { SnapshotFixedError } from './backstop.js';
-export { TransactionRunner, type RunOptions } from './transaction-runner.js';
+export { fakeTransactionRunner } from './fake-transaction-runner.js';
+export type { RunOptions } from './run-arguments.js';
+export { TransactionRunner } from './transaction-runner.js';

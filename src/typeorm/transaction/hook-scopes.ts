@@ -33,6 +33,10 @@ export class HookScopes {
     return this.steps.length + this.undos.length + this.completions.length === 0;
   }
 
+  onCompletion(hook: Completion['hook'], first = false): void {
+    this.completions.push({ hook, first, undone: false });
+  }
+
   begin(name: string): void {
     const { steps, undos, completions } = this;
     this.savepoints.push({ name, steps: steps.length, undos: undos.length, completions: completions.length });

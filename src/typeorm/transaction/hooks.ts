@@ -1,7 +1,10 @@
 import type { EntityManager, QueryRunner } from 'typeorm';
 import type { TransactionOutcome } from '../../core/transaction.js';
-import { runHooks } from './hook-scopes.js';
+import { runHooks, type HookScopes } from './hook-scopes.js';
 import { findTransaction, requireTransaction } from './track.js';
+
+/** The hooks of each manager that `fakeTransactionRunner` has lent. */
+export const fakeTransactions = new WeakMap<object, HookScopes>();
 
 /** Options of {@link afterCommit}. */
 export interface AfterCommitOptions {
@@ -17,7 +20,7 @@ export function afterCompletion(
   tx: EntityManager | QueryRunner,
   hook: (outcome: TransactionOutcome) => unknown,
 ): void {
-  requireTransaction(tx).afterCompletion(hook);
+  (fakeTransactions.get(tx) ?? requireTransaction(tx).hooks).onCompletion(hook);
 }
 
 /** Runs `hook` if the work done so far is committed. It does not run when the outcome is unknown. */
@@ -26,7 +29,7 @@ export function afterCommit(
   hook: () => unknown,
   options: AfterCommitOptions = {},
 ): void {
-  if (options.orNow && !findTransaction(tx)) void runHooks([hook]);
+  if (options.orNow && !fakeTransactions.has(tx) && !findTransaction(tx)) void runHooks([hook]);
   else afterCompletion(tx, (outcome) => outcome === 'committed' && hook());
 }
 

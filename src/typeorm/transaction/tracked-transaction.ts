@@ -59,7 +59,7 @@ export class TrackedTransaction implements Transaction {
   }
 
   afterCompletion(hook: (outcome: TransactionOutcome) => unknown, { first = false } = {}): void {
-    this.hooks.completions.push({ hook, first, undone: false });
+    this.hooks.onCompletion(hook, first);
   }
 
   afterSavepointRollback(hook: Task): void {
