@@ -62,12 +62,20 @@ describe('leases', () => {
     const { app, locks } = await lockApp();
     const { scripts } = app.get(locks.constructor);
     const acquire = scripts.acquire.bind(scripts);
-    scripts.acquire = (claim) => acquire(claim).finally(() => block(60));
+    scripts.acquire = (claim, ...then) =>
+      acquire(claim)
+        .finally(() => block(60))
+        .then(...then);
     const work = jest.fn();
     expect(await codeOf(locks.withLock('k', work, { lease: '50ms' }))).toBe('LOCK_LOST');
     expect(work).not.toHaveBeenCalled();
 
-    scripts.acquire = (claim) => ((scripts.acquire = acquire), acquire(claim).finally(() => block(1000)));
+    scripts.acquire = (claim, ...then) => {
+      scripts.acquire = acquire;
+      return acquire(claim)
+        .finally(() => block(1000))
+        .then(...then);
+    };
     expect(await locks.withLock('k', ({ signal }) => signal.aborted, { lease: '1s' })).toBe(false);
   });
 
@@ -219,7 +227,10 @@ describe('Redis', () => {
     await locks.tryAcquire('k', { wait: '200ms' });
     await eventually(() => claims.inbox === 'live');
     const [acquire, answered] = [scripts.acquire.bind(scripts), gate()];
-    scripts.acquire = (claim) => acquire(claim).finally(() => answered.opened);
+    scripts.acquire = (claim, ...then) =>
+      acquire(claim)
+        .finally(() => answered.opened)
+        .then(...then);
     const next = locks.withLock('k', () => 'served');
     await queued('k', 1);
     await first.release();

@@ -36,7 +36,7 @@ local function contend(lock, id)
 
   if not entry then
     entry = { id = id, permits = permits, expires = now + PLACE_MS, process = process, lease = lease }
-    if not lock.first and queue.hasRoom(lock, permits) then
+    if lock.waiters == 0 and queue.hasRoom(lock, permits) then
       queue.grant(lock, entry, now + lease)
     elseif waits and lock.waiters < MAX_WAITERS then
       queue.join(lock, entry)

@@ -8,10 +8,8 @@ local ledger = require('lock.ledger')
 return batch.each(function()
   local lock = ledger.open(batch.key())
   local holders = {}
-  ledger.scan(lock, function(entry)
-    if entry.status == 'held' and entry.expires > lock.now then
-      holders[#holders + 1] = { entry.process, entry.permits, entry.token, entry.since, entry.expires }
-    end
+  ledger.eachHolder(lock, function(entry)
+    holders[#holders + 1] = { entry.process, entry.permits, entry.token, entry.since, entry.expires }
   end)
   return { lock.waiters, holders }
 end)

@@ -17,18 +17,15 @@ local lones, freed, at = voids and {} or redis.call('MGET', batch.keysAhead()), 
 
 local function settle(lock, id)
   local entry = ledger.get(lock, id)
-  local status = entry and entry.status
-  if status == 'held' then
-    lock.holders = lock.holders - 1
-    ledger.remove(lock, id)
-  elseif status == 'waiting' then
+  local held = entry and entry.status == 'held'
+  if entry and (voids or entry.status ~= 'void') then
     queue.leave(lock, entry)
   end
   if voids then
-    ledger.put(lock, { id = id, status = 'void', expires = lock.now + VOID_MS })
+    ledger.append(lock, { id = id, status = 'void', expires = lock.now + VOID_MS })
   end
   queue.advance(lock, channels)
-  return status == 'held' and 1 or 0
+  return held and 1 or 0
 end
 
 return batch.each(function()

@@ -5,16 +5,16 @@
 -- Any further change makes it a hash, which expires with its last entry. Each field is a list of MessagePack values.
 --
 -- <claim id>: status, permits, expires, since, process, token, lease, before, after
---   'held' is a holder. 'waiting' is a link of the queue, between the ids `before` and `after`.
---   'void' bars a claim that was given up, in case its request is still on its way.
--- summary: holders, permits, waiters, first, last, sweepAt, keepUntil
---   Absent while the lock has only void entries.
+--   The status is 'held', 'waiting', or 'void' to bar a claim that was given up, in case its request is still on its
+--   way. The entries of each status are linked in order of arrival, so that no call reads the whole hash.
+-- summary: holders, permits, waiters, first id by status, last id by status, sweepAt, keepUntil
 --
 -- `permits` is how many may hold together: 1 for an exclusive hold, and 0 for a shared one. Times are Redis's, in ms.
 local clock = require('redis.clock')
 
 local SUMMARY = 'summary'
 local NEVER = 2 ^ 53
+local VOIDS_PER_CALL = 4
 
 local ledger = {}
 local find, sub = string.find, string.sub
@@ -82,8 +82,8 @@ end
 
 local function noteExpiry(lock, entry)
   lock.keepUntil = math.max(lock.keepUntil, entry.expires)
-  -- Waiters expire when they reach the head of the queue.
-  if entry.status ~= 'waiting' then
+  -- The others expire when they come first in their list.
+  if entry.status == 'held' then
     lock.sweepAt = math.min(lock.sweepAt, entry.expires)
   end
 end
@@ -93,35 +93,62 @@ function ledger.put(lock, entry)
   noteExpiry(lock, entry)
 end
 
-function ledger.remove(lock, id)
-  lock.entries[id], lock.changed[id] = false, true
-end
-
--- Calls `visit` with every entry that is not a waiter's.
-function ledger.scan(lock, visit)
-  if lock.lone then
-    return visit(lock.lone)
-  end
-  local fields = redis.call('HGETALL', lock.key)
-  local waiting = '^' .. cmsgpack.pack('waiting')
-  for at = 1, #fields, 2 do
-    if fields[at] ~= SUMMARY and not find(fields[at + 1], waiting) then
-      visit(decode(fields[at], fields[at + 1]))
-    end
+-- Sets the neighbour on one side of the entry `id`, or with no such entry, one of the list's `ends`.
+local function link(lock, id, side, ends, status, neighbour)
+  if id then
+    ledger.get(lock, id)[side], lock.changed[id] = neighbour, true
+  else
+    ends[status] = neighbour
   end
 end
 
-local function sweep(lock)
+-- Adds an entry at the end of the list of its status.
+function ledger.append(lock, entry)
+  entry.before, entry.after = lock.last[entry.status], nil
+  link(lock, entry.before, 'after', lock.first, entry.status, entry.id)
+  lock.last[entry.status] = entry.id
+  ledger.put(lock, entry)
+end
+
+function ledger.remove(lock, entry)
+  link(lock, entry.before, 'after', lock.first, entry.status, entry.after)
+  link(lock, entry.after, 'before', lock.last, entry.status, entry.before)
+  lock.entries[entry.id], lock.changed[entry.id] = false, true
+end
+
+-- The oldest entry of a status, if there is one.
+function ledger.first(lock, status)
+  return lock.first[status] and ledger.get(lock, lock.first[status])
+end
+
+function ledger.eachHolder(lock, visit)
+  local entry = ledger.first(lock, 'held')
+  while entry do
+    visit(entry)
+    entry = entry.after and ledger.get(lock, entry.after)
+  end
+end
+
+local function sweepHolders(lock)
   lock.holders, lock.sweepAt = 0, NEVER
-  ledger.scan(lock, function(entry)
+  ledger.eachHolder(lock, function(entry)
     if entry.expires <= lock.now then
-      return ledger.remove(lock, entry.id)
+      return ledger.remove(lock, entry)
     end
     noteExpiry(lock, entry)
-    if entry.status == 'held' then
-      lock.holders, lock.permits = lock.holders + 1, entry.permits
-    end
+    lock.holders, lock.permits = lock.holders + 1, entry.permits
   end)
+end
+
+-- A call adds one at most, so a few at a time keep up.
+local function sweepVoids(lock)
+  for _ = 1, VOIDS_PER_CALL do
+    local entry = ledger.first(lock, 'void')
+    if not entry or entry.expires > lock.now then
+      return
+    end
+    ledger.remove(lock, entry)
+  end
 end
 
 -- Reads a lock, less the holders whose leases have ended. Nothing is written until `save`.
@@ -129,20 +156,21 @@ function ledger.open(key)
   local lock = { key = key, now = clock.millis(), entries = {}, changed = {} }
   -- Unlike GET, MGET does not fail on a hash.
   local text = redis.call('MGET', key)[1]
-  if text then
-    lock.lone = decodeLone(key, text)
-    lock.entries[lock.lone.id], lock.changed[lock.lone.id] = lock.lone, true
-  end
-  local summary = not lock.lone and redis.call('HGET', key, SUMMARY)
+  local summary = not text and redis.call('HGET', key, SUMMARY)
   if summary then
     lock.holders, lock.permits, lock.waiters, lock.first, lock.last, lock.sweepAt, lock.keepUntil =
       cmsgpack.unpack(summary)
   else
-    lock.waiters, lock.sweepAt, lock.keepUntil = 0, 0, 0
+    lock.waiters, lock.first, lock.last, lock.sweepAt, lock.keepUntil = 0, {}, {}, 0, 0
+  end
+  if text then
+    lock.lone = true
+    ledger.append(lock, decodeLone(key, text))
   end
   if lock.sweepAt <= lock.now then
-    sweep(lock)
+    sweepHolders(lock)
   end
+  sweepVoids(lock)
   return lock
 end
 
@@ -159,7 +187,7 @@ function ledger.save(lock)
       redis.call('HDEL', key, id)
     end
   end
-  if lock.holders + lock.waiters == 0 then
+  if not next(lock.first) then
     redis.call('HDEL', key, SUMMARY)
   else
     local summary = cmsgpack.pack(

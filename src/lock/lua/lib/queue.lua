@@ -18,41 +18,23 @@ end
 
 function queue.grant(lock, entry, expires)
   entry.status, entry.token, entry.since, entry.expires = 'held', fence.next(), lock.now, expires
-  entry.before, entry.after = nil, nil
   lock.holders, lock.permits = lock.holders + 1, entry.permits
-  ledger.put(lock, entry)
-end
-
-local function link(lock, id, side, neighbour)
-  local entry = ledger.get(lock, id)
-  entry[side] = neighbour
-  ledger.put(lock, entry)
+  ledger.append(lock, entry)
 end
 
 function queue.join(lock, entry)
-  entry.status, entry.since, entry.before = 'waiting', lock.now, lock.last
-  if lock.last then
-    link(lock, lock.last, 'after', entry.id)
-  else
-    lock.first = entry.id
-  end
-  lock.last, lock.waiters = entry.id, lock.waiters + 1
-  ledger.put(lock, entry)
+  entry.status, entry.since, lock.waiters = 'waiting', lock.now, lock.waiters + 1
+  ledger.append(lock, entry)
 end
 
+-- Takes out an entry of any status.
 function queue.leave(lock, entry)
-  if entry.before then
-    link(lock, entry.before, 'after', entry.after)
-  else
-    lock.first = entry.after
+  if entry.status == 'waiting' then
+    lock.waiters = lock.waiters - 1
+  elseif entry.status == 'held' then
+    lock.holders = lock.holders - 1
   end
-  if entry.after then
-    link(lock, entry.after, 'before', entry.before)
-  else
-    lock.last = entry.before
-  end
-  lock.waiters = lock.waiters - 1
-  ledger.remove(lock, entry.id)
+  ledger.remove(lock, entry)
 end
 
 -- A waiter whose process is seen to listen gets its whole lease, and starts on the message alone. Any other
@@ -68,8 +50,8 @@ end
 
 -- Admits waiters from the head while there is room, and drops the dead. Returns false if it stopped early.
 function queue.advance(lock, channels)
-  while lock.first do
-    local entry = ledger.get(lock, lock.first)
+  while lock.waiters > 0 do
+    local entry = ledger.first(lock, 'waiting')
     local alive = entry.expires > lock.now
     if alive and not queue.hasRoom(lock, entry.permits) then
       break
@@ -80,7 +62,7 @@ function queue.advance(lock, channels)
     end
     stepsLeft = stepsLeft - 1
     if stepsLeft <= 0 then
-      return not lock.first
+      return lock.waiters == 0
     end
   end
   return true
