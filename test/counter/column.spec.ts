@@ -17,15 +17,16 @@ const MAX_INT = 2 ** 31 - 1;
 @Entity('order')
 class Article {
   @PrimaryColumn('int', { name: 'Key' }) id!: number;
-  @Column('int', { name: 'total', nullable: true }) views!: number | null;
-  @Column({ type: 'int', default: 0, unsigned: true }) likes!: number;
+  @Column('int', { name: 'total', nullable: true, update: false }) views!: number | null;
+  @Column({ type: 'int', default: 0, unsigned: true, update: false }) likes!: number;
+  @Column({ type: 'int', default: 0 }) saves!: number;
   @DeleteDateColumn() deletedAt?: Date;
 }
 
 @Entity()
 class Page {
   @PrimaryColumn('varchar') slug!: string;
-  @Column('bigint', { default: 0 }) views!: string;
+  @Column('bigint', { default: 0, update: false }) views!: string;
 }
 
 @Entity()
@@ -48,7 +49,10 @@ describe.each(DATABASES)('on $name', ({ newDatabase, dialect }) => {
     const app = await createApp({ database: await newDatabase(), typeorm });
     const counters = app.get(RedisCounters);
     const views = counters.define('views', { column: { entity, property: 'views' }, flushEvery: '1h' });
-    return { counters, views, rows: app.get(DataSource).getRepository(entity) };
+    const dataSource = app.get(DataSource);
+    const setEveryTotal = (total) =>
+      dataSource.query(`UPDATE ${dataSource.driver.escape('order')} SET total = ${total}`);
+    return { counters, views, rows: dataSource.getRepository(entity), setEveryTotal };
   }
 
   it('starts from the totals in the column, and keeps it ready for ORDER BY', async () => {
@@ -132,18 +136,18 @@ describe.each(DATABASES)('on $name', ({ newDatabase, dialect }) => {
   });
 
   it('does not remember a rejected event whose transaction goes on to commit', async () => {
-    const { views, rows } = await start(Article);
+    const { views, rows, setEveryTotal } = await start(Article);
     await rows.insert({ id: 1, views: MAX_INT });
     const event = { id: 1, eventId: 'e' };
     await rows.manager.transaction((tx) =>
       expect(views.record(event, { tx })).rejects.toMatchObject({ code: 'COUNT_REJECTED' }),
     );
-    await rows.update(1, { views: 0 });
+    await setEveryTotal(0);
     expect(await views.record(event)).toBe(true);
   });
 
   it('flushes the other ids when one overflows the column, and keeps its amounts until they fit', async () => {
-    const { views, rows } = await start(Article);
+    const { views, rows, setEveryTotal } = await start(Article);
     const held = recordEvents('counter-amounts-held');
     const column = async () => (await rows.find({ order: { id: 'ASC' } })).map((row) => row.views);
     await rows.insert(times(40, (id) => ({ id, views: id === 0 ? MAX_INT : 0 })));
@@ -154,7 +158,7 @@ describe.each(DATABASES)('on $name', ({ newDatabase, dialect }) => {
       expect(await views.getMany([0, 1])).toEqual([MAX_INT + round, round]);
     }
     expect(held).toMatchObject(times(2, () => ({ counter: 'views', ids: ['0'] })));
-    await rows.update({ id: 0 }, { views: 10 });
+    await setEveryTotal(10);
     await views.increment(0);
     await views.flush();
     expect([(await column())[0], await views.get(0)]).toEqual([13, 13]);
@@ -166,6 +170,7 @@ describe.each(DATABASES)('on $name', ({ newDatabase, dialect }) => {
     expect(define(class Other {}, 'views')).toThrow(/not an entity/);
     for (const property of ['veiws', 'id', 'deletedAt'])
       expect(define(Article, property)).toThrow(/integer column/);
+    expect(define(Article, 'saves')).toThrow(/needs update: false in the @Column options of Article.saves/);
     expect(define(Pair, 'views')).toThrow(/primary key of Pair must be one/);
     await expect(define(Article, 'likes')().increment(1, -1)).rejects.toThrow(/unsigned/);
   });

@@ -9,7 +9,7 @@ const Product = new EntitySchema<Record<string, unknown>>({
   columns: {
     id: { type: Number, primary: true, generated: true },
     code: { type: String, length: 20, unique: true, name: 'Item Code' },
-    left: { type: Number, nullable: true },
+    left: { type: Number, nullable: true, update: false },
     cost: { type: 'decimal', precision: 20, scale: 2, nullable: true },
     deletedAt: { type: Date, deleteDate: true, nullable: true },
   },
@@ -19,7 +19,7 @@ const Ticket = new EntitySchema<Record<string, unknown>>({
   name: 'Ticket',
   columns: {
     id: { type: 'uuid', primary: true, generated: 'uuid' },
-    seats: { type: 'bigint' },
+    seats: { type: 'bigint', update: false },
     title: { type: String },
   },
 });
@@ -41,7 +41,17 @@ describe.each(DATABASES)("stock in the app's table on $name", ({ newDatabase, di
       { code: 'a', left: 10, cost: '123456789012345678.90' },
       { code: 'b', left: 10 },
     ]);
-    return { ...shop, products, left: async (code = 'a') => (await products.findOneBy({ code }))!.left };
+    const quoted = (name) => shop.dataSource.driver.escape(name);
+    const restock = (units) =>
+      shop.dataSource.query(
+        `UPDATE ${quoted('Order Products')} SET ${quoted('left')} = ${units} WHERE id = 1`,
+      );
+    return {
+      ...shop,
+      products,
+      restock,
+      left: async (code = 'a') => (await products.findOneBy({ code }))!.left,
+    };
   }
 
   it('sells, reserves, caps and refunds from its columns', async () => {
@@ -86,22 +96,22 @@ describe.each(DATABASES)("stock in the app's table on $name", ({ newDatabase, di
   });
 
   it('shows an outside write at once after resync, and never oversells before', async () => {
-    const { stock, products, figures, left } = await setUp();
+    const { stock, restock, figures, left } = await setUp();
     await stock.deduct(one());
-    await products.update({ code: 'a' }, { left: 50 });
+    await restock(50);
     await stock.resync('a');
     expect(await figures()).toEqual([50, 0, 1]);
-    await products.update({ code: 'a' }, { left: 2 });
+    await restock(2);
     expect([countOk(await Promise.all(times(9, () => stock.tryDeduct(one())))), await left()]).toEqual([
       2, 0,
     ]);
   });
 
   it('shows new rows and restocking by itself, even when sold out', async () => {
-    const { stock, products } = await setUp({ refresh: '20ms' });
+    const { stock, products, restock } = await setUp({ refresh: '20ms' });
     await stock.deduct(one('a', 10));
     expect(await stock.get('c')).toBeNull();
-    await products.update({ code: 'a' }, { left: 1 });
+    await restock(1);
     await products.insert({ code: 'c', left: 1 });
     await eventually(async () => (await stock.tryDeduct([...one('a'), ...one('c')])).ok);
   });
@@ -178,12 +188,40 @@ describe.each(DATABASES)("stock in the app's table on $name", ({ newDatabase, di
     expect(await left('b')).toBe(10);
   });
 
+  it('keeps units sold when a product that was loaded earlier is saved', async () => {
+    const { stock, products, left } = await setUp();
+    const old = await products.findOneBy({ code: 'a' });
+    await stock.deduct(one('a', 2));
+    await products.save({ ...old, cost: '1.00' });
+    expect(await left()).toBe(8);
+  });
+
+  it('names the short SKU, and changes no other, when SQL refuses an order of several', async () => {
+    const { stock, dataSource, restock, left } = await setUp();
+    const lines = [...one('b'), ...one('a', 3)];
+    await stock.create('0', { stock: 5 });
+    await stock.reserve(one('b'), { id: 'r' });
+    await stock.get('a');
+    await restock(2);
+    const open = await openTransaction(dataSource, async (tx) => {
+      await stock.release('r', { tx });
+      await stock.deduct([...one('0', 5), ...one('a', 3)], { id: 'x', tx });
+    });
+    await expect(open.commit()).rejects.toMatchObject({ refusal: { sku: 'a' } });
+    await restock(10);
+    await stock.get('a');
+    await restock(2);
+    expect(await stock.tryDeduct(lines, { id: 'y' })).toMatchObject({ ok: false, sku: 'a' });
+    expect([await left('0'), await left('a'), await left('b')]).toEqual([5, 2, 9]);
+  });
+
   it('names the mistake in the option', async () => {
     const { inventories } = await setUp();
     const define = (change) => () => inventories.define('wrong', { table: { ...table, ...change } });
     expect(define({ entity: 'Nothing' })).toThrow('not an entity');
     expect(define({ stock: 'quantity' })).toThrow('one of id, code, left');
     expect(define({ stock: 'cost' })).toThrow('integer column');
+    expect(define({ stock: 'id' })).toThrow('needs update: false in the @Column options of Product.id');
     expect(define({ sku: 'left' })).toThrow('unique');
     expect(define({ sku: undefined })).toThrow('sku must be a string');
   });

@@ -7,6 +7,8 @@ import { codeOf, countOk, LEDGERS, one, openShop, openTransaction } from './shop
 
 const NEVER_HEALS = { refresh: '1h', hold: '10m' } as const;
 const HEALS_SOON = { refresh: '20ms', hold: '100ms' } as const;
+// On PostgreSQL, the store's write is one statement that commits by itself.
+const OWN_COMMIT = /COMMIT\b|WITH step0/;
 
 describe.each(LEDGERS)('a lost Redis reply on $name', ({ newDatabase }) => {
   it('deducts once', async () => {
@@ -121,7 +123,7 @@ describe.each(DATABASES)('stock on $name', ({ newDatabase }) => {
         { refresh: '1h', hold: '500ms' },
       );
       await stock.create('a', { stock: 4 });
-      void proxy[fault](/COMMIT\b/);
+      void proxy[fault](OWN_COMMIT);
       expect(await codeOf(stock.deduct(one(), { id: 'x' }))).toBe('OUTCOME_UNKNOWN');
       void proxy[fault](/COMMIT\b/);
       await expect(dataSource.transaction((tx) => stock.deduct(one(), { id: 'y', tx }))).rejects.toThrow();

@@ -1,8 +1,7 @@
 import type { Transaction, TransactionOutcome } from '../../core/transaction.js';
-import { wasRefused } from '../sql/failure.js';
 import { HookScopes, runHooks, type Task } from '../transaction/hook-scopes.js';
 
-/** A statement outside any transaction is its own COMMIT, so it gets the same steps before and after. */
+/** A write outside the app's transactions commits by itself, so it gets the same steps before and after. */
 export class Autocommit implements Transaction {
   private readonly hooks = new HookScopes();
 
@@ -18,7 +17,7 @@ export class Autocommit implements Transaction {
     // One statement has no savepoints.
   }
 
-  async run(send: () => Promise<unknown>): Promise<unknown> {
+  async run<Result>(send: () => Promise<Result>, wasRefused: (error: unknown) => boolean): Promise<Result> {
     let outcome: TransactionOutcome = 'rolledBack';
     try {
       for (const step of this.hooks.steps) await step();

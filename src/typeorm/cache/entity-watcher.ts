@@ -1,9 +1,11 @@
 import type { Type } from '@nestjs/common';
 import type { DataSource, EntityMetadata, EntityTarget, QueryRunner } from 'typeorm';
 import type { CacheEntityWatcher, EntityWriteListener, WatchedEntity } from '../../cache/entity-watcher.js';
-import { InvalidOptionsError } from '../../core/errors.js';
+import { InvalidOptionsError, OutcomeUnknownError } from '../../core/errors.js';
 import { quote } from '../../core/quote.js';
-import { findTransaction } from '../transaction/track.js';
+import type { Tx } from '../../core/transaction.js';
+import { wasRefused } from '../sql/failure.js';
+import { findTransaction, requireTransaction } from '../transaction/track.js';
 import { Autocommit } from './autocommit.js';
 import { TableWatch } from './table-watch.js';
 import { WriteStatement } from './write-statement.js';
@@ -38,6 +40,22 @@ export class TypeOrmEntityWatcher implements CacheEntityWatcher {
     return { types: classesIn(metadata), idOf: (value) => table.idOf(value) };
   }
 
+  /** Runs a store's write to an entity's rows. `keysOf` gives their primary keys, as the table spells them. */
+  async announce<Result>(
+    entity: EntityMetadata,
+    keysOf: () => Promise<readonly string[] | 'unknown'> | readonly string[],
+    tx: Tx | undefined,
+    write: () => Promise<Result>,
+  ): Promise<Result> {
+    const tables = this.tables.filter((table) => table.metadata.tablePath === entity.tablePath);
+    if (tables.length === 0) return write();
+    const keys = await keysOf();
+    const transaction = tx ? requireTransaction(tx) : new Autocommit();
+    await Promise.all(tables.map((table) => table.beforeRows(keys, transaction)));
+    if (!(transaction instanceof Autocommit)) return write();
+    return transaction.run(write, (error) => !(error instanceof OutcomeUnknownError));
+  }
+
   private interceptRunners(): void {
     const createQueryRunner = this.dataSource.createQueryRunner.bind(this.dataSource);
     this.dataSource.createQueryRunner = (mode) => {
@@ -66,7 +84,7 @@ export class TypeOrmEntityWatcher implements CacheEntityWatcher {
       // Inside a transaction the statement goes out at once, so that it keeps its place among the runner's others.
       if (!(transaction instanceof Autocommit)) return (await Promise.all([send(), told]))[0];
       await told;
-      return await transaction.run(send);
+      return await transaction.run(send, wasRefused);
     } catch (error) {
       for (const table of this.tables) table.afterFailure(runner);
       throw error;

@@ -5,8 +5,9 @@ import { TypeOrmEntityWatcher } from './entity-watcher.js';
 
 export const CACHE_PROVIDERS: Provider[] = [
   {
-    provide: CACHE_ENTITY_WATCHER,
+    provide: TypeOrmEntityWatcher,
     useFactory: (pool: StorePool) => new TypeOrmEntityWatcher(pool.app),
     inject: [StorePool],
   },
+  { provide: CACHE_ENTITY_WATCHER, useExisting: TypeOrmEntityWatcher },
 ];

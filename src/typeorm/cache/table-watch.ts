@@ -39,7 +39,7 @@ export class TableWatch implements EntitySubscriberInterface {
 
   constructor(
     private readonly dataSource: DataSource,
-    private readonly metadata: EntityMetadata,
+    readonly metadata: EntityMetadata,
     private readonly listener: EntityWriteListener,
   ) {
     const column = (this.column = metadata.primaryColumns[0]!);
@@ -67,7 +67,16 @@ export class TableWatch implements EntitySubscriberInterface {
     if (write.isPlainInsert && announced?.inserts.size) return;
 
     const ids = write.valuesOf(this.column.databaseName)?.flatMap((value) => this.idsFor(value, announced));
-    return this.listener(ids?.every((id) => id !== undefined) ? ids : 'unknown', transaction);
+    return this.tell(ids, transaction);
+  }
+
+  /** For a write whose rows are known by their keys, as the table spells them. */
+  beforeRows(keys: readonly string[] | 'unknown', transaction: Transaction): Promise<void> {
+    const idsOf = (key: string): Id[] | undefined => {
+      const id = this.hydrated(key);
+      return id === undefined ? id : this.asStored(id);
+    };
+    return this.tell(keys === 'unknown' ? undefined : keys.flatMap(idsOf), transaction);
   }
 
   afterFailure(runner: QueryRunner): void {
@@ -95,6 +104,17 @@ export class TableWatch implements EntitySubscriberInterface {
   readonly beforeSoftRemove = this.beforeUpdate;
   readonly beforeRecover = this.beforeUpdate;
 
+  private tell(ids: (Id | undefined)[] | undefined, transaction: Transaction): Promise<void> {
+    return this.listener(ids?.every((id) => id !== undefined) ? ids : 'unknown', transaction);
+  }
+
+  private hydrated(value: unknown): Id | undefined {
+    const { column, dataSource } = this;
+    const given = asId(value);
+    const isTransformed = given !== undefined && column.transformer;
+    return isTransformed ? asId(dataSource.driver.prepareHydratedValue(given, column)) : given;
+  }
+
   private mayCascade(write: WriteStatement): boolean {
     const { onDelete, onUpdate, onTruncate } = this.cascades;
     const isWritten = (key: ForeignKey): boolean => write.mayWrite(key.referencedEntityMetadata.tableName);
@@ -107,10 +127,7 @@ export class TableWatch implements EntitySubscriberInterface {
 
   /** How the one row that a statement's value can match may spell its id, if that is certain. */
   private idsFor(value: unknown, announced?: Announced): Id[] | undefined {
-    const { column, dataSource } = this;
-    const given = asId(value);
-    const isTransformed = given !== undefined && column.transformer;
-    const id = isTransformed ? asId(dataSource.driver.prepareHydratedValue(given, column)) : given;
+    const id = this.hydrated(value);
     if (id === undefined) return undefined;
     if (announced?.ids.has(String(id))) return [id];
     return this.keyType === 'loose' ? undefined : this.asStored(id);

@@ -1,11 +1,13 @@
-import type { DataSource, EntityTarget, ObjectLiteral } from 'typeorm';
+import type { DataSource, EntityMetadata } from 'typeorm';
 import { InvalidOptionsError } from '../../core/errors.js';
 import { quote } from '../../core/quote.js';
 import type { CounterColumn } from '../../counter/counter-store.js';
+import { requireEntity, requireNoUpdate, tableOf } from '../sql/app-entity.js';
 import { isIntegerType, keyTypeOf, type KeyType } from './key-types.js';
 
 /** The app's table and its columns, ready for a statement. */
 export interface ColumnTarget {
+  readonly entity: EntityMetadata;
   readonly table: string;
   readonly key: string;
   readonly keyType: KeyType;
@@ -19,13 +21,7 @@ export interface ColumnTarget {
 /** Checks the `column` option against the entity's metadata. */
 export function findColumn(dataSource: DataSource, option: CounterColumn, subject: string): ColumnTarget {
   const { driver } = dataSource;
-  const entity = option.entity as EntityTarget<ObjectLiteral>;
-  if (!dataSource.hasMetadata(entity)) {
-    throw new InvalidOptionsError(
-      `${subject}: column.entity ${quote(entity)} is not an entity of the DataSource`,
-    );
-  }
-  const metadata = dataSource.getMetadata(entity);
+  const metadata = requireEntity(dataSource, option.entity, `${subject}: column.entity`);
 
   const total = metadata.findColumnWithPropertyPathStrict(option.property);
   if (!total || total.isPrimary || !isIntegerType(driver.normalizeType(total))) {
@@ -42,12 +38,11 @@ export function findColumn(dataSource: DataSource, option: CounterColumn, subjec
       `${subject}: the primary key of ${metadata.name} must be one integer, UUID or text column`,
     );
   }
+  requireNoUpdate(total, `${subject}: column.property`, "the counter's increment");
 
   return {
-    table: metadata.tablePath
-      .split('.')
-      .map((name) => driver.escape(name))
-      .join('.'),
+    entity: metadata,
+    table: tableOf(dataSource, metadata),
     key: driver.escape(key!.databaseName),
     keyType,
     total: driver.escape(total.databaseName),

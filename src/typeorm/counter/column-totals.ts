@@ -1,7 +1,10 @@
+import type { Tx } from '../../core/transaction.js';
 import { counterRowsMissing } from '../../counter/counter.events.js';
+import type { TypeOrmEntityWatcher } from '../cache/entity-watcher.js';
+import { repeated, type Query } from '../sql/query.js';
 import type { Sql } from '../sql/sql.js';
 import type { ColumnTarget } from './column-target.js';
-import { repeated, type Amount, type Query, type Totals } from './totals.js';
+import type { Amount, Totals } from './totals.js';
 
 /** How a MySQL statement takes a value of the key. */
 interface KeyParameter {
@@ -13,7 +16,10 @@ interface KeyParameter {
 export class ColumnTotals implements Totals {
   private keyParameter?: KeyParameter;
 
-  constructor(private readonly target: ColumnTarget) {}
+  constructor(
+    private readonly target: ColumnTarget,
+    private readonly watcher: TypeOrmEntityWatcher,
+  ) {}
 
   get unsigned(): boolean {
     return this.target.unsigned;
@@ -21,6 +27,10 @@ export class ColumnTotals implements Totals {
 
   normalizeId(id: string): string {
     return this.target.keyType.normalize(id);
+  }
+
+  announce<Result>(ids: string[], tx: Tx | undefined, write: () => Promise<Result>): Promise<Result> {
+    return this.watcher.announce(this.target.entity, () => ids, tx, write);
   }
 
   async add(sql: Sql, counter: string, amounts: readonly Amount[]): Promise<void> {

@@ -1,6 +1,6 @@
 import { randomInt } from 'node:crypto';
+import { repeated } from '../sql/query.js';
 import type { Sql } from '../sql/sql.js';
-import { repeated } from './totals.js';
 
 const ROWS_PER_DELETE = 5000;
 

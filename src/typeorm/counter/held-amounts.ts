@@ -1,8 +1,9 @@
 import { CountRejectedError } from '../../counter/counter.errors.js';
 import { inSavepoint } from '../sql/atomically.js';
+import { repeated } from '../sql/query.js';
 import type { Sql } from '../sql/sql.js';
 import { TableTotals } from './table-totals.js';
-import { repeated, type Amount } from './totals.js';
+import type { Amount } from './totals.js';
 
 /** Amounts that the app's column could not take. They wait here, so that the other ids of a flush need not. */
 export const HELD = new TableTotals('counter_held');

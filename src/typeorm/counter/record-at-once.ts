@@ -1,18 +1,16 @@
-import { messageOf, OutcomeUnknownError, RedisToolkitError } from '../../core/errors.js';
 import type { StoredCounterEvent } from '../../counter/counter-store.js';
-import { wasRefused } from '../sql/failure.js';
 import type { Sql } from '../sql/sql.js';
 
 /**
  * Records events in our own tables on PostgreSQL, with one round trip where a transaction takes four.
- * Resolves to the event ids that were new, or to undefined if the server refused the statement.
+ * Resolves to the event ids that were new.
  */
 export async function recordAtOnce(
   sql: Sql,
   counter: string,
   events: readonly StoredCounterEvent[],
   keepForMs: number,
-): Promise<Set<string> | undefined> {
+): Promise<Set<string>> {
   const statement = `
     WITH given (event_id, id, amount) AS (
       SELECT * FROM unnest(CAST(? AS text[]), CAST(? AS text[]), CAST(? AS bigint[]))
@@ -30,19 +28,8 @@ export async function recordAtOnce(
     SELECT event_id FROM judged WHERE NOT is_new`;
   const eventIds = events.map(({ eventId }) => eventId);
   const columns = [eventIds, events.map(({ id }) => id), events.map(({ amount }) => amount)];
-  try {
-    const repeats = await sql.rows<{ event_id: string }>(statement, [
-      ...columns,
-      counter,
-      keepForMs,
-      counter,
-    ]);
-    const fresh = new Set(eventIds);
-    for (const row of repeats) fresh.delete(row.event_id);
-    return fresh;
-  } catch (error) {
-    if (wasRefused(error)) return undefined;
-    if (error instanceof RedisToolkitError) throw error;
-    throw new OutcomeUnknownError(`the statement got no answer (${messageOf(error)})`, error);
-  }
+  const repeats = await sql.rows<{ event_id: string }>(statement, [...columns, counter, keepForMs, counter]);
+  const fresh = new Set(eventIds);
+  for (const row of repeats) fresh.delete(row.event_id);
+  return fresh;
 }

@@ -9,8 +9,11 @@ import type {
 } from '../../counter/counter-store.js';
 import { CountRejectedError } from '../../counter/counter.errors.js';
 import { counterAmountsHeld } from '../../counter/counter.events.js';
+import type { TypeOrmEntityWatcher } from '../cache/entity-watcher.js';
 import { atomically } from '../sql/atomically.js';
+import { commitAlone } from '../sql/commit-alone.js';
 import { dialectOf } from '../sql/dialect.js';
+import { repeated, type Query } from '../sql/query.js';
 import type { Sql } from '../sql/sql.js';
 import type { StorePool } from '../sql/store-pool.js';
 import { findColumn } from './column-target.js';
@@ -19,7 +22,7 @@ import { claimEventIds, deleteExpiredEventIds } from './event-ids.js';
 import { addOrHold, HELD } from './held-amounts.js';
 import { recordAtOnce } from './record-at-once.js';
 import { TableTotals } from './table-totals.js';
-import { asText, repeated, type Amount, type Query, type Totals } from './totals.js';
+import { asText, type Amount, type Totals } from './totals.js';
 
 const ROWS_PER_STATEMENT = 1000;
 const MYSQL_CHECK_VIOLATED = 3819;
@@ -28,6 +31,7 @@ const MYSQL_CHECK_VIOLATED = 3819;
 export class SqlCounterStore implements CounterStore {
   constructor(
     private readonly pool: StorePool,
+    private readonly watcher: TypeOrmEntityWatcher,
     private readonly totals: Totals = new TableTotals(),
   ) {}
 
@@ -36,7 +40,12 @@ export class SqlCounterStore implements CounterStore {
   }
 
   inColumn(column: CounterColumn, subject: string): CounterStore {
-    return new SqlCounterStore(this.pool, new ColumnTotals(findColumn(this.pool.app, column, subject)));
+    const { pool, watcher } = this;
+    return new SqlCounterStore(
+      pool,
+      watcher,
+      new ColumnTotals(findColumn(pool.app, column, subject), watcher),
+    );
   }
 
   normalizeId(id: string): string {
@@ -44,7 +53,7 @@ export class SqlCounterStore implements CounterStore {
   }
 
   async add(counter: string, flush: CounterFlush): Promise<boolean> {
-    const held = await this.pool.transaction(async (sql) => {
+    const write = async (sql: Sql): Promise<string[] | undefined> => {
       if (!(await swapMark(sql, counter, flush))) return undefined;
       const add = (rows: readonly Amount[]): Promise<void> => this.addRows(sql, counter, rows);
       const ids: string[] = [];
@@ -53,7 +62,8 @@ export class SqlCounterStore implements CounterStore {
         else await add(rows);
       }
       return ids;
-    });
+    };
+    const held = await this.commit([...flush.amounts.keys()], undefined, write);
     if (held?.length) counterAmountsHeld({ counter, ids: held });
     return held !== undefined;
   }
@@ -112,13 +122,12 @@ export class SqlCounterStore implements CounterStore {
       for (const rows of inStatements(amounts)) await this.addRows(sql, counter, rows);
       return fresh;
     };
-    if (tx !== undefined) return atomically(this.pool, tx, write);
-    if (!this.isColumn && dialectOf(this.pool.app) === 'postgres') {
-      const fresh = await this.pool.session((sql) => recordAtOnce(sql, counter, events, keepForMs));
-      // Otherwise the transaction gets past a deadlock or a stricter default isolation, or names the error.
+    if (tx === undefined && !this.isColumn && dialectOf(this.pool.app) === 'postgres') {
+      const fresh = await commitAlone(this.pool, (sql) => recordAtOnce(sql, counter, events, keepForMs));
       if (fresh) return fresh;
     }
-    return this.pool.transaction(write);
+    const ids = events.map(({ id }) => id);
+    return this.commit(ids, tx, write);
   }
 
   async forgetEvents(signal: AbortSignal): Promise<void> {
@@ -127,6 +136,17 @@ export class SqlCounterStore implements CounterStore {
 
   private get isColumn(): boolean {
     return this.totals instanceof ColumnTotals;
+  }
+
+  private commit<Result>(
+    ids: string[],
+    tx: Tx | undefined,
+    write: (sql: Sql) => Promise<Result>,
+  ): Promise<Result> {
+    const { pool, totals } = this;
+    const run = (): Promise<Result> =>
+      tx === undefined ? pool.transaction(write) : atomically(pool, tx, write);
+    return totals instanceof ColumnTotals ? totals.announce(ids, tx, run) : run();
   }
 
   private addRows(sql: Sql, counter: string, rows: readonly Amount[]): Promise<void> {

@@ -1,5 +1,6 @@
+import { repeated, type Query } from '../sql/query.js';
 import type { Sql } from '../sql/sql.js';
-import { repeated, type Amount, type Query, type Totals } from './totals.js';
+import type { Amount, Totals } from './totals.js';
 
 /** Totals in one of our tables. */
 export class TableTotals implements Totals {

@@ -1,11 +1,7 @@
+import type { Query } from '../sql/query.js';
 import type { Sql } from '../sql/sql.js';
 
 export type Amount = readonly [id: string, amount: bigint];
-
-export interface Query {
-  readonly text: string;
-  readonly parameters: unknown[];
-}
 
 /** Where the SQL store keeps totals: in our table, or in a column of the app's. */
 export interface Totals {
@@ -18,9 +14,6 @@ export interface Totals {
   top(sql: Sql, counter: string, count: number): Query;
   normalizeId(id: string): string;
 }
-
-export const repeated = (count: number, text = '?', separator = ', '): string =>
-  Array<string>(count).fill(text).join(separator);
 
 /** An expression as exact text, whatever its type and collation. */
 export const asText = (sql: Sql, expression: string): string =>

@@ -1,14 +1,25 @@
-import type { DataSource } from 'typeorm';
 import { InvalidArgumentError } from '../../core/errors.js';
 import { quote } from '../../core/quote.js';
+import type { Tx } from '../../core/transaction.js';
 import type { NewStockItem, StockItem } from '../../inventory/inventory.js';
 import type { ItemChange, StockTable } from '../../inventory/inventory.store.js';
-import type { Sql } from '../sql/sql.js';
+import type { TypeOrmEntityWatcher } from '../cache/entity-watcher.js';
+import { repeated } from '../sql/query.js';
+import type { Sql, SqlSyntax } from '../sql/sql.js';
+import type { StorePool } from '../sql/store-pool.js';
 import { resolveTable, type AppTable } from './app-table.js';
 import { OwnShelf } from './own-shelf.js';
-import { addToFigures, lockInOrder, whereSkus, type Shelf } from './shelf.js';
-import { insertOrAdd, marks } from './statements.js';
+import type { Shelf } from './shelf.js';
+import { chunksOf, insertOrAdd } from './statements.js';
+import { runSteps, type Step } from './steps.js';
+import { addToFigures, lockRows, setTerms, whereSkus } from './stock-columns.js';
 import { ITEMS } from './tables.js';
+
+interface Row {
+  readonly found: string;
+  readonly stock: unknown;
+  readonly price: string | null;
+}
 
 // MySQL fails a whole query over one SKU that the column's character set cannot hold.
 const OUTSIDE_CHARSET = /^ER_(CANT_AGGREGATE_|IMPOSSIBLE_STRING_CONVERSION)/;
@@ -23,11 +34,12 @@ export class AppShelf implements Shelf {
   private readonly rest: OwnShelf;
 
   constructor(
-    dataSource: DataSource,
+    private readonly pool: StorePool,
+    private readonly watcher: TypeOrmEntityWatcher,
     private readonly inventory: string,
     table: StockTable,
   ) {
-    this.table = resolveTable(dataSource, inventory, table);
+    this.table = resolveTable(pool.app, inventory, table);
     this.rest = new OwnShelf(inventory);
   }
 
@@ -60,46 +72,54 @@ export class AppShelf implements Shelf {
       ...(price !== null && { [table.price!]: price }),
     };
     const values = Object.values(row);
-    const insert = `INSERT INTO ${table.table} (${Object.keys(row).join(', ')}) VALUES (${marks(values)})`;
+    const insert = `INSERT INTO ${table.table} (${Object.keys(row).join(', ')}) VALUES (${repeated(values.length)})`;
     if (!(await insertUnlessTaken(sql, insert, values))) return false;
-    await this.changeRest(sql, [{ sku, stock: 0, reserved: 0, sold: 0, terms: { perBuyer } }]);
+    const changes = [{ sku, stock: 0, reserved: 0, sold: 0, terms: { perBuyer } }];
+    await runSteps(sql, this.addToRest(sql, changes));
+    await runSteps(sql, this.termSteps(sql, changes));
     return true;
   }
 
   // In MySQL an order's foreign key takes a shared lock on its product, and two orders that had one would deadlock.
   async prepare(sql: Sql, skus: string[]): Promise<void> {
-    if (sql.dialect === 'mysql' && this.table.isReferenced) await lockInOrder(sql, this.table, skus);
+    if (sql.dialect === 'mysql' && this.table.isReferenced) await lockRows(sql, this.table, skus);
   }
 
-  isOneStatement(): boolean {
-    return false;
+  announce<Result>(skus: string[], tx: Tx | undefined, write: () => Promise<Result>): Promise<Result> {
+    return this.watcher.announce(this.table.entity, () => this.primaryKeysOf(skus), tx, write);
   }
 
-  async change(sql: Sql, changes: ItemChange[]): Promise<void> {
+  figureSteps(syntax: SqlSyntax, changes: ItemChange[]): Step[] {
     // The app's rows come first, because the caller's transaction may have locked them already.
-    await addToFigures(sql, this.table, changes);
-    await this.changeRest(sql, changes);
-    for (const { sku, terms: { price } = {} } of changes) {
-      if (price === undefined) continue;
-      this.table.checkPrice(price);
-      const [where, parameters] = whereSkus(this.table, [sku]);
-      if (this.table.price) {
-        await sql.execute(`UPDATE ${this.table.table} SET ${this.table.price} = ? ${where}`, [
-          price,
-          ...parameters,
-        ]);
-      }
-    }
+    return [...addToFigures(syntax, this.table, changes), ...this.addToRest(syntax, changes)];
   }
 
-  private async find(
-    sql: Sql,
-    asked: string[],
-  ): Promise<{ found: string; stock: unknown; price: string | null }[]> {
+  termSteps(syntax: SqlSyntax, changes: ItemChange[]): Step[] {
+    const { table, rest } = this;
+    for (const { terms } of changes) table.checkPrice(terms?.price ?? null);
+    return [
+      ...setTerms(syntax, table, changes, table.price ? { price: table.price } : {}),
+      ...setTerms(syntax, rest.columns(syntax), changes, { perBuyer: 'per_buyer' }),
+    ];
+  }
+
+  /** Unknown if a row is yet to be committed. */
+  private async primaryKeysOf(skus: string[]): Promise<string[] | 'unknown'> {
+    const { table, skuText, keyText } = this.table;
+    if (keyText === skuText) return skus;
+    if (!skus.every((sku) => this.table.canHold(sku))) return 'unknown';
+    const rows = await this.pool.session((sql) => {
+      const { text, parameters } = whereSkus(sql, this.table, skus);
+      return sql.rows<{ id: string }>(`SELECT ${keyText} AS id FROM ${table} ${text}`, parameters);
+    });
+    return rows.length === skus.length ? rows.map(({ id }) => id) : 'unknown';
+  }
+
+  private async find(sql: Sql, asked: string[]): Promise<Row[]> {
     const { table, skuText, figures, priceText, onSale } = this.table;
     const skus = asked.filter((sku) => this.table.canHold(sku));
     if (skus.length === 0) return [];
-    const [where, parameters] = whereSkus(this.table, skus);
+    const { text: where, parameters } = whereSkus(sql, this.table, skus);
     const select = `SELECT ${skuText} AS found, ${figures.stock} AS stock, ${priceText} AS price FROM ${table}`;
     try {
       return await sql.rows(`${select} ${where} AND ${onSale}`, parameters);
@@ -111,12 +131,17 @@ export class AppShelf implements Shelf {
     }
   }
 
-  private async changeRest(sql: Sql, changes: ItemChange[]): Promise<void> {
-    const inventory = sql.id(this.inventory);
-    const rows = changes.map(({ sku, reserved, sold }) => ({ inventory, sku: sql.id(sku), reserved, sold }));
-    await insertOrAdd(sql, ITEMS, ['inventory', 'sku'], rows);
-    for (const { sku, terms } of changes)
-      if (terms) await this.rest.setTerms(sql, sku, { perBuyer: terms.perBuyer });
+  private addToRest(syntax: SqlSyntax, changes: ItemChange[]): Step[] {
+    const inventory = syntax.id(this.inventory);
+    const rows = changes.map(({ sku, reserved, sold }) => ({
+      inventory,
+      sku: syntax.id(sku),
+      reserved,
+      sold,
+    }));
+    return chunksOf(rows).map((chunk) => ({
+      statement: insertOrAdd(syntax, ITEMS, ['inventory', 'sku'], chunk),
+    }));
   }
 }
 

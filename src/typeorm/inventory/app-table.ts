@@ -1,11 +1,10 @@
-import type { DataSource, EntityMetadata, EntityTarget } from 'typeorm';
+import type { DataSource, EntityMetadata } from 'typeorm';
 import { InvalidArgumentError, InvalidOptionsError } from '../../core/errors.js';
 import { quote } from '../../core/quote.js';
 import type { StockTable } from '../../inventory/inventory.store.js';
+import { requireEntity, requireNoUpdate, tableOf, type Column } from '../sql/app-entity.js';
 import { requireDialect } from '../sql/dialect.js';
-import type { StockColumns } from './shelf.js';
-
-type Column = EntityMetadata['columns'][number];
+import type { StockColumns } from './stock-columns.js';
 
 const UUID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/;
 const INTEGER = /^(0|-?[1-9]\d{0,19})$/;
@@ -13,6 +12,10 @@ const POSTGRES_INTEGER_BITS: Partial<Record<string, number>> = { smallint: 16, i
 
 /** The `table` option, resolved against the entity's metadata. */
 export interface AppTable extends StockColumns {
+  readonly entity: EntityMetadata;
+  /** Expressions for the SKU and the primary key that no driver turns into numbers. */
+  readonly skuText: string;
+  readonly keyText: string;
   readonly price?: string;
   readonly priceText: string;
   /** Leaves out soft-deleted rows. They still take back the units of earlier orders. */
@@ -40,20 +43,17 @@ function skuTest(type: string, postgres: boolean): ((sku: string) => boolean) | 
 }
 
 export function resolveTable(dataSource: DataSource, inventory: string, table: StockTable): AppTable {
-  const invalid = (problem: string): Error =>
-    new InvalidOptionsError(`inventory ${quote(inventory)}: table.${problem}`);
+  const option = `inventory ${quote(inventory)}: table`;
+  const invalid = (problem: string): Error => new InvalidOptionsError(`${option}.${problem}`);
   const { driver } = dataSource;
   const postgres = requireDialect(dataSource) === 'postgres';
-  const entity = table.entity as EntityTarget<object>;
-  if (!dataSource.hasMetadata(entity))
-    throw invalid(`entity ${quote(entity)} is not an entity of the DataSource`);
-  const metadata = dataSource.getMetadata(entity);
+  const metadata = requireEntity(dataSource, table.entity, `${option}.entity`);
 
-  const columnOf = (option: 'sku' | 'stock' | 'price'): Column => {
-    const column = metadata.findColumnWithPropertyPath(table[option]!);
+  const columnOf = (name: 'sku' | 'stock' | 'price'): Column => {
+    const column = metadata.findColumnWithPropertyPath(table[name]!);
     if (column) return column;
     const known = metadata.columns.map(({ propertyPath }) => propertyPath).join(', ');
-    throw invalid(`${option} must be one of ${known}; got ${quote(table[option])}`);
+    throw invalid(`${name} must be one of ${known}; got ${quote(table[name])}`);
   };
   const nameOf = (column: Column): string => driver.escape(column.databaseName);
   const textOf = (column: Column): string => `CAST(${nameOf(column)} AS ${postgres ? 'text' : 'CHAR'})`;
@@ -64,21 +64,21 @@ export function resolveTable(dataSource: DataSource, inventory: string, table: S
   if (!canHold || !isUnique(metadata, sku))
     throw invalid('sku must be a unique text, integer or UUID column');
   if (!/int(eger)?$/.test(driver.normalizeType(stock))) throw invalid('stock must be an integer column');
+  requireNoUpdate(stock, `${option}.stock`, "the inventory's adjust");
   const deleted = metadata.deleteDateColumn;
 
   return {
-    table: metadata.tablePath
-      .split('.')
-      .map((part) => driver.escape(part))
-      .join('.'),
+    entity: metadata,
+    table: tableOf(dataSource, metadata),
     sku: nameOf(sku),
     skuText: textOf(sku),
+    keyText: textOf(metadata.primaryColumns[0] ?? sku),
     figures: { stock: nameOf(stock) },
     price: price && nameOf(price),
     priceText: price ? textOf(price) : 'NULL',
-    scope: ['TRUE'],
+    scope: 'TRUE',
     onSale: deleted ? `${nameOf(deleted)} IS NULL` : 'TRUE',
-    parameter: (text) => text,
+    keyOf: (text) => text,
     isReferenced: dataSource.entityMetadatas.some(({ foreignKeys }) =>
       foreignKeys.some((key) => key.referencedEntityMetadata === metadata),
     ),

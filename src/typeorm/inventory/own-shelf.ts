@@ -1,8 +1,11 @@
-import type { NewStockItem, StockItem, StockTerms } from '../../inventory/inventory.js';
+import type { NewStockItem, StockItem } from '../../inventory/inventory.js';
 import type { ItemChange } from '../../inventory/inventory.store.js';
-import type { Sql } from '../sql/sql.js';
-import { addToFigures, whereSkus, type Shelf, type StockColumns } from './shelf.js';
+import { compose, parameter } from '../sql/query.js';
+import type { Sql, SqlSyntax } from '../sql/sql.js';
+import type { Shelf } from './shelf.js';
 import { insertNew } from './statements.js';
+import type { Step } from './steps.js';
+import { addToFigures, setTerms, whereSkus, type StockColumns } from './stock-columns.js';
 import { ITEMS } from './tables.js';
 
 type ItemRow = Record<'stock' | 'reserved' | 'sold' | 'per_buyer', unknown> & {
@@ -16,7 +19,7 @@ export class OwnShelf implements Shelf {
 
   async read(sql: Sql, skus: string[]): Promise<Map<string, StockItem>> {
     const columns = this.columns(sql);
-    const [where, parameters] = whereSkus(columns, skus);
+    const { text: where, parameters } = whereSkus(sql, columns, skus);
     const rows = await sql.rows<ItemRow>(
       `SELECT sku, stock, reserved, sold, price, per_buyer FROM ${columns.table} ${where}`,
       parameters,
@@ -37,35 +40,25 @@ export class OwnShelf implements Shelf {
 
   async create(sql: Sql, sku: string, { stock, price, perBuyer }: Required<NewStockItem>): Promise<boolean> {
     const row = { inventory: sql.id(this.inventory), sku: sql.id(sku), stock, price, per_buyer: perBuyer };
-    return (await insertNew(sql, ITEMS, [row])) === 1;
+    const { text, parameters } = insertNew(sql, ITEMS, [row]);
+    return (await sql.execute(text, parameters)) === 1;
   }
 
-  isOneStatement(changes: ItemChange[]): boolean {
-    return changes.length === 1 && !changes[0]!.terms;
+  figureSteps(syntax: SqlSyntax, changes: ItemChange[]): Step[] {
+    return addToFigures(syntax, this.columns(syntax), changes);
   }
 
-  async change(sql: Sql, changes: ItemChange[]): Promise<void> {
-    await addToFigures(sql, this.columns(sql), changes);
-    for (const { sku, terms } of changes) if (terms) await this.setTerms(sql, sku, terms);
+  termSteps(syntax: SqlSyntax, changes: ItemChange[]): Step[] {
+    return setTerms(syntax, this.columns(syntax), changes, { price: 'price', perBuyer: 'per_buyer' });
   }
 
-  async setTerms(sql: Sql, sku: string, { price, perBuyer }: StockTerms): Promise<void> {
-    const columns = this.columns(sql);
-    const [where, parameters] = whereSkus(columns, [sku]);
-    for (const [column, value] of Object.entries({ price, per_buyer: perBuyer })) {
-      if (value === undefined) continue;
-      await sql.execute(`UPDATE ${columns.table} SET ${column} = ? ${where}`, [value, ...parameters]);
-    }
-  }
-
-  private columns(sql: Sql): StockColumns {
+  columns(syntax: SqlSyntax): StockColumns {
     return {
-      table: sql.table(ITEMS.name),
+      table: syntax.table(ITEMS.name),
       sku: 'sku',
-      skuText: 'sku',
       figures: { stock: 'stock', reserved: 'reserved', sold: 'sold' },
-      scope: ['inventory = ?', sql.id(this.inventory)],
-      parameter: (sku) => sql.id(sku),
+      scope: compose`inventory = ${parameter(syntax.id(this.inventory))}`,
+      keyOf: (sku) => syntax.id(sku),
     };
   }
 }

@@ -1,22 +1,26 @@
-import { messageOf, OutcomeUnknownError, RedisToolkitError } from '../../core/errors.js';
 import type { Tx } from '../../core/transaction.js';
 import { StockConflictError } from '../../inventory/inventory.errors.js';
 import type { NewStockItem, StockItem } from '../../inventory/inventory.js';
 import type {
-  BuyerChange,
   BuyerKey,
-  EntryRow,
   EntryTask,
   InventoryRows,
   ItemChange,
   StockChanges,
 } from '../../inventory/inventory.store.js';
-import { wasRefused } from '../sql/failure.js';
-import type { Sql } from '../sql/sql.js';
+import { commitAlone } from '../sql/commit-alone.js';
+import { among, compose, parameter, type Query } from '../sql/query.js';
+import { SqlSyntax, type Sql } from '../sql/sql.js';
 import type { StorePool } from '../sql/store-pool.js';
+import { addToBuyers, readBuyers } from './buyers.js';
+import { entryRounds } from './entry-steps.js';
 import type { Shelf } from './shelf.js';
-import { chunksOf, insertNew, insertOrAdd, marks } from './statements.js';
-import { BUYERS, ENTRIES } from './tables.js';
+import { chunksOf } from './statements.js';
+import { allOrNothing, runSteps } from './steps.js';
+import { Shortage } from './stock-columns.js';
+import { ENTRIES } from './tables.js';
+
+const skusOf = (items: ItemChange[]): string[] => items.map(({ sku }) => sku);
 
 export class SqlInventoryRows implements InventoryRows {
   constructor(
@@ -30,38 +34,31 @@ export class SqlInventoryRows implements InventoryRows {
   }
 
   bought(keys: BuyerKey[]): Promise<number[]> {
-    return this.pool.session((sql) => this.readBuyers(sql, keys));
+    return this.pool.session((sql) => readBuyers(sql, this.inventory, keys));
   }
 
   entries(ids: string[]): Promise<Map<string, string>> {
     return this.pool.session(async (sql) => {
-      const rows = await sql.rows<{ id: string; body: string }>(
-        `SELECT id, body FROM ${sql.table(ENTRIES.name)} WHERE inventory = ? AND id IN (${marks(ids)})`,
-        [this.inventory, ...ids].map((text) => sql.id(text)),
-      );
+      const { text, parameters } = compose`SELECT id, body ${this.fromEntries(sql, ids)}`;
+      const rows = await sql.rows<{ id: string; body: string }>(text, parameters);
       return new Map(rows.map(({ id, body }) => [id, body]));
     });
   }
 
   create(sku: string, item: Required<NewStockItem>, tx?: Tx): Promise<boolean> {
-    return this.write(tx, (sql) => this.shelf.create(sql, sku, item));
+    return this.announced([sku], tx, () =>
+      this.inTransaction(tx, (sql) => this.shelf.create(sql, sku, item)),
+    );
   }
 
-  async apply({ entries, buyers, items }: StockChanges, tx?: Tx): Promise<void> {
-    const isOneStatement = entries.length + buyers.length === 0 && this.shelf.isOneStatement(items);
-    if (!tx && isOneStatement && (await this.changeAlone(items))) return;
-    await this.write(tx, async (sql) => {
-      await this.writeEntries(sql, entries);
-      // A transaction that `prepare` gave a SKU's row may come for a buyer's next, so this one takes them in that order too.
-      if (!tx && buyers.length > 0)
-        await this.shelf.prepare?.(
-          sql,
-          items.map(({ sku }) => sku),
-        );
-      for (const chunk of chunksOf(buyers)) await this.addToBuyers(sql, chunk);
-      // Last, because every buyer waits for these rows.
-      if (items.length > 0) await this.shelf.change(sql, items);
-    });
+  async apply(changes: StockChanges, tx?: Tx): Promise<void> {
+    const { items } = changes;
+    try {
+      await this.announced(skusOf(items), tx, () => this.write(changes, tx));
+    } catch (error) {
+      if (!(error instanceof Shortage)) throw error;
+      throw new StockConflictError({ reason: 'insufficient', sku: await this.shortOf(items) });
+    }
   }
 
   async prepare(skus: string[], tx: Tx): Promise<void> {
@@ -84,88 +81,52 @@ export class SqlInventoryRows implements InventoryRows {
   async prune(now: number, limit: number): Promise<number> {
     const ids = await this.due('prune', now, limit);
     if (ids.length === 0) return 0;
-    return this.pool.transaction((sql) =>
-      sql.execute(
-        `DELETE FROM ${sql.table(ENTRIES.name)} WHERE task = 'prune' AND due_at <= ? AND inventory = ? ` +
-          `AND id IN (${marks(ids)})`,
-        [now, ...[this.inventory, ...ids].map((text) => sql.id(text))],
-      ),
-    );
-  }
-
-  private write<Result>(tx: Tx | undefined, work: (sql: Sql) => Promise<Result>): Promise<Result> {
-    return tx ? work(this.pool.within(tx)) : this.pool.transaction(work);
-  }
-
-  /**
-   * Saves the round trips of BEGIN and COMMIT. Resolves to false if the server refused the statement, as it may
-   * at a default isolation level above READ COMMITTED.
-   */
-  private changeAlone(items: ItemChange[]): Promise<boolean> {
-    return this.pool.session(async (sql) => {
-      await sql.runner.connect();
-      try {
-        await this.shelf.change(sql, items);
-        return true;
-      } catch (error) {
-        if (error instanceof RedisToolkitError) throw error;
-        if (wasRefused(error)) return false;
-        throw new OutcomeUnknownError(`the UPDATE got no answer (${messageOf(error)})`, error);
-      }
+    return this.pool.transaction((sql) => {
+      const { text, parameters } = this.fromEntries(sql, ids);
+      return sql.execute(`DELETE ${text} AND task = 'prune' AND due_at <= ?`, [...parameters, now]);
     });
   }
 
-  private async writeEntries(sql: Sql, entries: EntryRow[]): Promise<void> {
-    const inventory = sql.id(this.inventory);
-    const added = entries
-      .filter(({ revision }) => revision === 1)
-      .map(({ id, body, task, dueAt }) => ({
-        inventory,
-        id: sql.id(id),
-        revision: 1,
-        body: sql.id(body),
-        task,
-        due_at: dueAt,
-      }));
-    if ((await insertNew(sql, ENTRIES, added)) < added.length) throw new StockConflictError();
+  private async write({ entries, buyers, items }: StockChanges, tx?: Tx): Promise<void> {
+    const { pool, inventory, shelf } = this;
+    const syntax = new SqlSyntax(pool.app);
+    const rounds = entryRounds(syntax, inventory, entries);
+    // After the entries, because every buyer waits for these rows.
+    const last = [...(rounds.pop() ?? []), ...shelf.figureSteps(syntax, items)];
+    const terms = shelf.termSteps(syntax, items);
 
-    for (const { id, revision, body, task, dueAt } of entries) {
-      if (revision === 1) continue;
-      const matched = await sql.execute(
-        `UPDATE ${sql.table(ENTRIES.name)} SET revision = ?, body = ?, task = ?, due_at = ? ` +
-          'WHERE inventory = ? AND id = ? AND revision = ?',
-        [revision, sql.id(body), task, dueAt, inventory, sql.id(id), revision - 1],
-      );
-      if (matched === 0) throw new StockConflictError();
-    }
+    const alone = !tx && buyers.length + rounds.length + terms.length === 0 && allOrNothing(syntax, last);
+    if (alone && (await commitAlone(pool, (sql) => sql.execute(alone.text, alone.parameters)))) return;
+    await this.inTransaction(tx, async (sql) => {
+      // A transaction that `prepare` gave a SKU's row may come for a buyer's next, so this one takes them in that order too.
+      if (!tx && buyers.length > 0) await shelf.prepare?.(sql, skusOf(items));
+      for (const chunk of chunksOf(buyers)) await addToBuyers(sql, inventory, chunk);
+      for (const steps of [...rounds, last, terms]) await runSteps(sql, steps);
+    });
   }
 
-  private async addToBuyers(sql: Sql, changes: BuyerChange[]): Promise<void> {
-    const inventory = sql.id(this.inventory);
-    const rows = changes.map(({ sku, buyer, units }) => ({
-      inventory,
-      sku: sql.id(sku),
-      buyer: sql.id(buyer),
-      units,
-    }));
-    await insertOrAdd(sql, BUYERS, ['inventory', 'sku', 'buyer'], rows);
-    // The rows are locked now, so these are their last counts.
-    const risen = changes.filter(({ units }) => units > 0);
-    const counts = await this.readBuyers(sql, risen);
-    const over = risen.find(({ limit }, at) => counts[at]! > limit);
-    if (over) throw new StockConflictError({ reason: 'buyer-limit', sku: over.sku });
+  /** Reads on the stores' own connection, which does not see the part of the changes that a `tx` has taken. */
+  private async shortOf(changes: ItemChange[]): Promise<string> {
+    const taking = changes.filter(({ stock }) => stock < 0);
+    const items = taking.length > 1 ? await this.items(skusOf(taking)) : undefined;
+    return (taking.find(({ sku, stock }) => (items?.get(sku)?.stock ?? 0) < -stock) ?? taking[0]!).sku;
   }
 
-  private async readBuyers(sql: Sql, keys: BuyerKey[]): Promise<number[]> {
-    if (keys.length === 0) return [];
-    const skus = [...new Set(keys.map(({ sku }) => sku))];
-    const buyers = [...new Set(keys.map(({ buyer }) => buyer))];
-    const rows = await sql.rows<BuyerKey & { units: unknown }>(
-      `SELECT sku, buyer, units FROM ${sql.table(BUYERS.name)} WHERE inventory = ? AND sku IN (${marks(skus)}) ` +
-        `AND buyer IN (${marks(buyers)})`,
-      [this.inventory, ...skus, ...buyers].map((text) => sql.id(text)),
-    );
-    const counts = new Map(rows.map(({ sku, buyer, units }) => [`${sku}\0${buyer}`, Number(units)]));
-    return keys.map(({ sku, buyer }) => counts.get(`${sku}\0${buyer}`) ?? 0);
+  private announced<Result>(
+    skus: string[],
+    tx: Tx | undefined,
+    write: () => Promise<Result>,
+  ): Promise<Result> {
+    return this.shelf.announce && skus.length > 0 ? this.shelf.announce(skus, tx, write) : write();
+  }
+
+  private inTransaction<Result>(tx: Tx | undefined, work: (sql: Sql) => Promise<Result>): Promise<Result> {
+    return tx ? work(this.pool.within(tx)) : this.pool.transaction(work);
+  }
+
+  private fromEntries(sql: Sql, ids: string[]): Query {
+    const keys = ids.map((id) => sql.id(id));
+    return compose`FROM ${sql.table(ENTRIES.name)}
+      WHERE inventory = ${parameter(sql.id(this.inventory))} AND ${among(sql, 'id', keys)}`;
   }
 }

@@ -12,10 +12,10 @@ export class Product {
   price!: string;
 
   /** Units for sale. The inventory writes it. */
-  @Column('int')
+  @Column('int', { update: false })
   stock!: number;
 
   /** The view counter writes it, so `ORDER BY views` works. */
-  @Column('int', { default: 0 })
+  @Column('int', { default: 0, update: false })
   views!: number;
 }

@@ -15,8 +15,8 @@ import { handles, Shop } from '../shop.js';
 class Product {
   @PrimaryColumn() id!: string;
   @Column() name!: string;
-  @Column() stock!: number;
-  @Column({ default: 0 }) views!: number;
+  @Column({ update: false }) stock!: number;
+  @Column({ default: 0, update: false }) views!: number;
 }
 
 const url = process.env.DATABASE_URL!;

@@ -1,0 +1,45 @@
+import { compose, joined, type Query } from '../sql/query.js';
+import type { Sql, SqlSyntax } from '../sql/sql.js';
+
+/** A statement that writes rows. */
+export interface Step {
+  readonly statement: Query;
+  /** Given if the statement is conditional. */
+  readonly expected?: {
+    readonly rows: number;
+    /** Throws, unless the rows that were missed do not matter. */
+    otherwise(sql: Sql, matched: number): Promise<void> | void;
+  };
+}
+
+/** Runs steps in order, inside a transaction. No two may write the same row, since PostgreSQL gets one statement. */
+export async function runSteps(sql: Sql, steps: Step[]): Promise<void> {
+  let counts: unknown[] | undefined;
+  if (sql.dialect === 'postgres' && steps.length > 1) {
+    const { text, parameters } = asOne(steps, `ARRAY[${steps.map(countOf).join(', ')}] AS counts`);
+    counts = (await sql.rows<{ counts: unknown[] }>(text, parameters))[0]!.counts;
+  }
+  for (const [at, { statement, expected }] of steps.entries()) {
+    const matched = Number(counts?.[at] ?? (await sql.execute(statement.text, statement.parameters)));
+    if (expected && matched < expected.rows) await expected.otherwise(sql, matched);
+  }
+}
+
+/** One statement that writes all the steps' rows, or else fails or matches none. Undefined if there is none. */
+export function allOrNothing({ dialect }: SqlSyntax, steps: Step[]): Query | undefined {
+  if (steps.length === 1 && steps[0]!.expected?.rows === 1) return steps[0]!.statement;
+  if (dialect !== 'postgres') return undefined;
+  const conditions = steps.map((step, at) => `${countOf(step, at)} >= ${step.expected?.rows ?? 0}`);
+  // Plain SQL cannot raise an error, but it can divide by zero.
+  return asOne(steps, `1 / CAST(${conditions.join(' AND ')} AS integer)`);
+}
+
+function countOf(_: Step, at: number): string {
+  return `(SELECT count(*) FROM step${at})`;
+}
+
+/** PostgreSQL runs each step when `result` first needs it, so rows are locked in the order of the steps. */
+function asOne(steps: Step[], result: string): Query {
+  const named = steps.map(({ statement }, at) => compose`step${at} AS (${statement} RETURNING 1)`);
+  return compose`WITH ${joined(named)} SELECT ${result}`;
+}

@@ -1,0 +1,33 @@
+// What the stores that write to a table of the app's have in common.
+import type { DataSource, EntityMetadata, EntityTarget } from 'typeorm';
+import { InvalidOptionsError } from '../../core/errors.js';
+import { quote } from '../../core/quote.js';
+import { ANNOUNCED } from '../cache/write-statement.js';
+
+export type Column = EntityMetadata['columns'][number];
+
+/** `option` opens the error. */
+export function requireEntity(
+  dataSource: DataSource,
+  entity: object | string,
+  option: string,
+): EntityMetadata {
+  const target = entity as EntityTarget<object>;
+  if (dataSource.hasMetadata(target)) return dataSource.getMetadata(target);
+  throw new InvalidOptionsError(`${option} ${quote(entity)} is not an entity of the DataSource`);
+}
+
+/** `save` writes every property that differs from the row, so an entity that was loaded earlier would undo ours. */
+export function requireNoUpdate(column: Column, option: string, instead: string): void {
+  if (!column.isUpdate) return;
+  throw new InvalidOptionsError(
+    `${option} needs update: false in the @Column options of ${column.entityMetadata.name}.${column.propertyPath}. ` +
+      `Otherwise saving an entity that was loaded earlier writes its old value back. Change it with ${instead}.`,
+  );
+}
+
+/** The entity's table, ready for a statement. Writes to it go through `TypeOrmEntityWatcher.announce`. */
+export function tableOf({ driver }: DataSource, { tablePath }: EntityMetadata): string {
+  const parts = tablePath.split('.').map((part) => driver.escape(part));
+  return `${parts.join('.')} ${ANNOUNCED}`;
+}
