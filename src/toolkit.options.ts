@@ -1,8 +1,8 @@
 import type { FactoryProvider, ModuleMetadata } from '@nestjs/common';
-import { IsOptional, Matches } from 'class-validator';
+import { IsOptional } from 'class-validator';
 import type { RedisOptions } from 'ioredis';
 import type { Duration } from './core/duration.js';
-import { Is, IsDuration } from './core/options.js';
+import { Is, IsDuration, isPrintable } from './core/options.js';
 import { CHECK_NAMES, type CheckName } from './diagnostics/checks/finding.js';
 import { isRedisUrl, URL_FORM, type RedisSource } from './redis/clients.js';
 
@@ -41,9 +41,7 @@ function isCheckList(value: unknown): boolean {
 }
 
 export class RedisToolkitSchema {
-  @Matches(/^[^\p{Cc}\p{Cs}]{1,100}$/u, {
-    message: "prefix must be text of 1 to 100 characters, such as 'shop'",
-  })
+  @Is("text of 1 to 100 characters, such as 'shop'", (value) => isPrintable(value, 100))
   prefix!: string;
 
   @IsOptional()

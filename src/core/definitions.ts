@@ -1,7 +1,6 @@
 import { InvalidOptionsError, UsageError } from './errors.js';
+import { isPrintable } from './options.js';
 import { quote } from './quote.js';
-
-const NAME = /^[^\p{Cc}\p{Cs}]{1,64}$/u;
 
 /** The most UTF-8 bytes in a handle's name. */
 export const MAX_NAME_BYTES = 256;
@@ -18,7 +17,7 @@ export class Definitions<Handle> {
   /** `create` gets the words that its errors open with, such as `cache 'user'`. */
   add<Created extends Handle>(name: string, create: (subject: string) => Created): Created {
     const subject = `${this.kind} ${quote(name)}`;
-    if (typeof name !== 'string' || !NAME.test(name)) {
+    if (!isPrintable(name, 64)) {
       throw new InvalidOptionsError(`${subject}: a name must be text of 1 to 64 printable characters`);
     }
     if (this.handles.has(name)) {

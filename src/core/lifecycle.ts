@@ -1,11 +1,12 @@
 import { setMaxListeners } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Injectable, type OnApplicationShutdown } from '@nestjs/common';
 import { backgroundFailed } from './events.js';
 
 const PHASES = ['drain', 'release', 'disconnect'] as const;
 
 /** `drain` lets work in flight finish, `release` flushes buffers and frees what is held, `disconnect` closes. */
-export type ShutdownPhase = (typeof PHASES)[number];
+type ShutdownPhase = (typeof PHASES)[number];
 
 /**
  * Orders the toolkit's shutdown, so that it does not depend on the order of the app's imports.
@@ -22,6 +23,11 @@ export class Lifecycle implements OnApplicationShutdown {
 
   constructor() {
     setMaxListeners(0, this.stopping);
+  }
+
+  /** Sleeps without keeping the process alive. Resolves to false as soon as shutdown begins. */
+  pause(ms: number): Promise<boolean> {
+    return sleep(ms, true, { signal: this.stopping, ref: false }).catch(() => false);
   }
 
   /** Steps of one phase run together. */

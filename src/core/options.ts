@@ -46,6 +46,11 @@ export function Is(expected: string, validate: (value: unknown) => boolean): Pro
   });
 }
 
+/** Whether a value is text of 1 to `maxLength` characters that can go in a key and a log line as it is. */
+export function isPrintable(value: unknown, maxLength: number): boolean {
+  return typeof value === 'string' && new RegExp(`^[^\\p{Cc}\\p{Cs}]{1,${maxLength}}$`, 'u').test(value);
+}
+
 export function IsFunction(): PropertyDecorator {
   return Is('a function', (value) => typeof value === 'function');
 }

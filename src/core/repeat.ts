@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { drain, DRAIN_LIMIT_MS } from './drain.js';
 import { isOutage } from './errors.js';
 import { backgroundFailed } from './events.js';
@@ -10,11 +9,10 @@ import { outsideCaller } from './outside-caller.js';
  * not keep the process alive, and shutdown waits a while for a run in progress.
  */
 export function repeat(lifecycle: Lifecycle, task: string, everyMs: number, work: () => unknown): void {
-  const signal = lifecycle.stopping;
   let running = false;
   void outsideCaller(async () => {
     let failing = false;
-    while (await sleep(everyMs, true, { signal, ref: false }).catch(() => false)) {
+    while (await lifecycle.pause(everyMs)) {
       running = true;
       try {
         await work();

@@ -2,7 +2,7 @@ import { Inject, type InjectionToken } from '@nestjs/common';
 import { UsageError } from './errors.js';
 
 /** One call of a decorated method. */
-export interface Invocation<Provider> {
+interface Invocation<Provider> {
   provider: Provider;
   instance: object;
   args: unknown[];

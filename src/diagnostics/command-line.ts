@@ -29,7 +29,7 @@ const OPTIONS = {
 
 const MARGIN = ' '.repeat(23);
 
-export interface Outcome {
+interface Outcome {
   readonly status: 0 | 1 | 2;
   readonly text: string;
 }

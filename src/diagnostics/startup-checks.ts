@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { OnApplicationBootstrap } from '@nestjs/common';
 import type { Lifecycle } from '../core/lifecycle.js';
 import type { Inspector } from '../redis/inspector.js';
@@ -27,12 +26,11 @@ export class StartupChecks implements OnApplicationBootstrap {
   }
 
   private async run(): Promise<void> {
-    const signal = this.lifecycle.stopping;
     do {
       const masters = this.redis.masters();
       await this.check(masters.filter(({ address }) => !this.checked.has(address)));
       if (masters.length > 0 && masters.every(({ address }) => this.checked.has(address))) return;
-    } while (await sleep(RETRY_PAUSE_MS, true, { signal, ref: false }).catch(() => false));
+    } while (await this.lifecycle.pause(RETRY_PAUSE_MS));
   }
 
   /** Masters with the same finding share one line. */

@@ -1,4 +1,4 @@
-export { getSerialToken, InjectSerial, RedisSerials } from './serials.service.js';
+export { getSerialToken, InjectSerial, RedisSerials } from './redis-serials.js';
 export type { NextOptions, ParsedSerial, ParsedSnowflake, Serial, SerialPeriod } from './serial.js';
 export type {
   FormattedSerialOptions,

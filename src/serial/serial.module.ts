@@ -1,5 +1,5 @@
 import { Module } from '@nestjs/common';
-import { RedisSerials } from './serials.service.js';
+import { RedisSerials } from './redis-serials.js';
 
 @Module({ providers: [RedisSerials], exports: [RedisSerials] })
 export class SerialModule {}

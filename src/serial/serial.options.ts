@@ -1,7 +1,7 @@
 import { IsIn, IsOptional, isISO8601 } from 'class-validator';
 import type { Durability } from '../core/definitions.js';
 import type { Duration } from '../core/duration.js';
-import { Is, IsDuration } from '../core/options.js';
+import { Is, IsDuration, isPrintable } from '../core/options.js';
 import type { SerialPeriod } from './serial.js';
 import type { SerialStore } from './serial.store.js';
 
@@ -82,9 +82,8 @@ class CommonSchema {
 }
 
 export class FormattedSchema extends CommonSchema {
-  @Is(
-    "printable text of up to 100 characters, such as 'ORD{yyyyMMdd}{seq:5}'",
-    (value) => typeof value === 'string' && /^[^\p{Cc}\p{Cs}]{1,100}$/u.test(value),
+  @Is("printable text of up to 100 characters, such as 'ORD{yyyyMMdd}{seq:5}'", (value) =>
+    isPrintable(value, 100),
   )
   format!: string;
 

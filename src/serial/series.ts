@@ -26,7 +26,7 @@ export interface SeriesContext {
   readonly keepMs?: number;
 }
 
-export interface Reservation {
+interface Reservation {
   readonly size: number;
   /** Nothing is reserved if fewer values than this are left. Default 1. */
   readonly atLeast?: number;

@@ -92,8 +92,11 @@ describe.each(DATABASES)('a gapless serial on $name', ({ newDatabase }) => {
       const { dataSource, serial } = await setUp();
       const writing = gate();
       dataSource.subscribers.push({
-        beforeQuery: ({ query }) =>
-          query.includes('SET last_taken') ? (writing.open(), sleep(50)) : undefined,
+        async beforeQuery({ query }) {
+          if (!query.includes('SET last_taken')) return;
+          writing.open();
+          await sleep(50);
+        },
       });
       const abandon = async (manager) => {
         let call!: Promise<unknown>;

@@ -6,6 +6,7 @@ import { RedisSerials, RedisToolkitModule } from 'nestjs-redis-toolkit';
 import { CreateRedisToolkitTables, RedisToolkitTypeOrmModule } from 'nestjs-redis-toolkit/typeorm';
 import { DataSource } from 'typeorm';
 import { databaseType } from '../../scripts/servers/scratch-database.js';
+import { atomically } from '../../src/typeorm/sql/atomically.js';
 import { StorePool } from '../../src/typeorm/sql/store-pool.js';
 import { newPrefix } from '../support/app.js';
 import { onCleanup } from '../support/cleanup.js';
@@ -117,6 +118,26 @@ describe.each(DATABASES)("the stores' pool on $name", ({ newDatabase }) => {
     });
     await rolledBack;
     expect(await runner.manager.count(Note)).toBe(0);
+  });
+
+  it("undoes none of the caller's statements with a call of its own that fails", async () => {
+    const { app, pool } = await start({ ...at(await newDatabase()), synchronize: true });
+    const { manager } = app.get(DataSource);
+    await manager.transaction(async (tx) => {
+      const call = atomically(pool, tx, async (sql) => {
+        await sql.execute('INSERT INTO note (id) VALUES (1)');
+        throw new Error('refused');
+      });
+      await Promise.allSettled([call, tx.query('INSERT INTO note (id) VALUES (2)')]);
+    });
+    expect(await manager.find(Note)).toMatchObject([{ id: 2 }]);
+  });
+
+  it("does not blame our migration for a missing table of the app's", async () => {
+    const { pool } = await start(at(await newDatabase()));
+    await expect(pool.session((sql) => sql.rows('SELECT id FROM note'))).rejects.toThrow(
+      "app's own migrations",
+    );
   });
 
   it("says OUTCOME_UNKNOWN when COMMIT's reply is lost", async () => {

@@ -8,7 +8,7 @@ export type CheckName = (typeof CHECK_NAMES)[number];
  * - `warning`: calls work, and a fault costs more than it need.
  * - `unknown`: the server would not tell.
  */
-export type Level = 'ok' | 'unknown' | 'warning' | 'error';
+type Level = 'ok' | 'unknown' | 'warning' | 'error';
 
 export interface Verdict {
   readonly level: Level;

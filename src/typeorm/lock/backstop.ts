@@ -1,6 +1,6 @@
 import { UsageError } from '../../core/errors.js';
 import { quote } from '../../core/quote.js';
-import { NotInTransactionError, type DatabaseLockRequest } from '../../core/transaction.js';
+import type { DatabaseLockRequest } from '../../core/transaction.js';
 import { LockLostError } from '../../lock/index.js';
 import { requireDialect, type Dialect } from '../sql/dialect.js';
 import type { TrackedTransaction } from '../transaction/tracked-transaction.js';
@@ -71,8 +71,7 @@ export class Backstop {
   private async poll(locks: AdvisoryLock[], request: DatabaseLockRequest): Promise<boolean> {
     const steps = locks.flatMap((lock) => lock.steps);
     for (let pauseMs = 1; ; pauseMs = Math.min(2 * pauseMs, LONGEST_PAUSE_MS)) {
-      if (this.transaction.ending)
-        throw new NotInTransactionError('The transaction ended before it had its lock.');
+      this.transaction.requireOpen();
       steps.splice(0, await this.attempt(steps));
       if (steps.length === 0) return true;
       if (!(await request.pause(pauseMs))) return false;

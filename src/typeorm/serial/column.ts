@@ -1,4 +1,4 @@
-import type { DataSource, ObjectLiteral, QueryRunner, Repository } from 'typeorm';
+import type { DataSource, ObjectLiteral, Repository } from 'typeorm';
 import { InvalidArgumentError } from '../../core/errors.js';
 import { quote } from '../../core/quote.js';
 import { requireDialect } from '../sql/dialect.js';
@@ -17,8 +17,7 @@ export function columnOf<Entity extends ObjectLiteral>(
   { metadata, manager }: Repository<Entity>,
   property: string,
 ): AppColumn {
-  // A manager names its DataSource as a runner does.
-  const dataSource = dataSourceOf(manager as unknown as QueryRunner);
+  const dataSource = dataSourceOf(manager);
   const column = metadata.findColumnWithPropertyPath(property);
   if (!column) {
     const known = metadata.columns.map(({ propertyPath }) => propertyPath).join(', ');

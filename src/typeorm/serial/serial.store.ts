@@ -91,8 +91,8 @@ async function createRow(sql: Sql, key: SerialKey): Promise<void> {
 }
 
 /**
- * Leaves a token in the row, for the write to depend on. A rollback that the caller sends in between takes the
- * token away with the lock; the write would otherwise commit alone, and set the row back.
+ * Leaves a token in the row, for the write to depend on. If the caller rolls back a savepoint in between, or its
+ * ROLLBACK overtakes the write, the token goes with the lock; the write would otherwise set the row back.
  */
 async function lockRow(sql: Sql, key: SerialKey, token: unknown): Promise<StoredRow> {
   const table = sql.table('serials');

@@ -1,6 +1,5 @@
 import type { QueryRunner } from 'typeorm';
-import { NotInTransactionError, type Tx } from '../../core/transaction.js';
-import { requireTransaction } from '../transaction/track.js';
+import type { Tx } from '../../core/transaction.js';
 import { TransactionAbortedError } from '../transaction/tracked-transaction.js';
 import { Sql } from './sql.js';
 import type { StorePool } from './store-pool.js';
@@ -30,16 +29,15 @@ export async function inSavepoint<Result>(
 
 /**
  * Runs several statements in the caller's transaction, all or none. The caller's own statements wait meanwhile:
- * after a ROLLBACK in between, as `Promise.all` causes when other work fails, the rest would commit alone.
+ * our savepoint would undo them with ours, and a rollback of theirs would undo only half of ours.
  */
 export function atomically<Result>(
   pool: StorePool,
   tx: Tx,
   work: (sql: Sql) => Promise<Result>,
 ): Promise<Result> {
-  pool.within(tx);
-  const transaction = requireTransaction(tx);
-  if (transaction.ending) throw new NotInTransactionError('The transaction is ending.');
+  const transaction = pool.transactionOf(tx);
+  transaction.requireOpen();
   // The runner itself would make these statements wait too. `Sql` needs only its `query`.
   const sql = new Sql(transaction.dataSource, transaction.session as unknown as QueryRunner);
   return transaction.interpose(async () => {

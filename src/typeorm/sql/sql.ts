@@ -72,8 +72,11 @@ export class Sql extends SqlSyntax {
       return await this.runner.query(text, parameters, true);
     } catch (error) {
       if (!isMissingTable(error)) throw error;
-      const fix = 'Run the migration CreateRedisToolkitTables, or pass createTables: true.';
-      throw new UsageError('TABLE_MISSING', `${(error as Error).message}. ${fix}`, error);
+      const { message } = error as Error;
+      const fix = message.includes('redis_toolkit_')
+        ? 'Run the migration CreateRedisToolkitTables, or pass createTables: true.'
+        : "Run your app's own migrations.";
+      throw new UsageError('TABLE_MISSING', `${message}. ${fix}`, error);
     }
   }
 }

@@ -1,4 +1,4 @@
-import { DataSource, type DataSourceOptions, type QueryRunner } from 'typeorm';
+import { DataSource, type QueryRunner } from 'typeorm';
 import {
   messageOf,
   OutcomeUnknownError,
@@ -9,46 +9,15 @@ import {
 import type { Deadlines } from '../../core/deadlines.js';
 import type { Lifecycle } from '../../core/lifecycle.js';
 import { outsideCaller } from '../../core/outside-caller.js';
-import { NotInTransactionError, type Tx } from '../../core/transaction.js';
+import type { Tx } from '../../core/transaction.js';
 import { requireTransaction } from '../transaction/track.js';
+import type { TrackedTransaction } from '../transaction/tracked-transaction.js';
 import { boundedRunner } from './bounded-runner.js';
-import { requireDialect } from './dialect.js';
 import { isDeadlock, wasRefused } from './failure.js';
+import { poolOptions } from './pool-options.js';
 import { Sql } from './sql.js';
 
 const DEADLOCK_ATTEMPTS = 5;
-const MYSQL_CONNECT_MS = 10_000;
-
-// Only these are copied: `dropSchema` or `synchronize` would act on the app's tables a second time.
-const ADDRESS = ['url', 'host', 'port', 'socketPath', 'username', 'password', 'database'];
-const SETTINGS = [
-  ...['schema', 'ssl', 'driver', 'nativeDriver', 'connectorPackage', 'applicationName'],
-  ...['connectTimeout', 'connectTimeoutMS', 'charset', 'timezone', 'insecureAuth'],
-];
-
-function pick(options: object, names: string[]): object {
-  return Object.fromEntries(
-    Object.entries(options).filter(([name, value]) => value !== undefined && names.includes(name)),
-  );
-}
-
-function poolOptions(app: DataSource, poolSize: number, timeoutMs: number): DataSourceOptions {
-  const options = app.options as { extra?: object; replication?: { master: object } };
-  const size =
-    requireDialect(app) === 'postgres'
-      ? { max: poolSize }
-      : { connectionLimit: poolSize, waitForConnections: true, queueLimit: 0 };
-  return {
-    type: app.options.type,
-    // A connection that never opens would keep its place in the pool, and pg sets no limit of its own.
-    connectTimeoutMS: timeoutMs,
-    connectTimeout: Math.min(timeoutMs, MYSQL_CONNECT_MS),
-    ...pick(options, SETTINGS),
-    ...pick(options.replication?.master ?? options, [...ADDRESS, ...SETTINGS]),
-    installExtensions: false,
-    extra: { ...options.extra, ...size },
-  } as DataSourceOptions;
-}
 
 /**
  * The stores' own connections to the primary, opened on first use. With the app's pool, ten transactions
@@ -66,13 +35,8 @@ export class StorePool {
   ) {
     lifecycle.onShutdown('disconnect', async () => {
       this.closed = true;
-      if (this.own)
-        await deadlines.limit(
-          this.own.then(
-            (own) => own.destroy(),
-            () => undefined,
-          ),
-        );
+      const opened = this.own?.catch(() => undefined);
+      if (opened) await deadlines.limit(opened.then((own) => own?.destroy()));
     });
   }
 
@@ -110,18 +74,19 @@ export class StorePool {
 
   /** Statements inside the caller's transaction. Their errors stay as TypeORM threw them. */
   within(tx: Tx): Sql {
-    const transaction = requireTransaction(tx);
-    const { dataSource, runner } = transaction;
-    if (dataSource !== this.app) {
-      throw new UsageError(
-        'WRONG_DATA_SOURCE',
-        'This tx is not of the DataSource that RedisToolkitTypeOrmModule was given.',
-      );
-    }
+    const transaction = this.transactionOf(tx);
     // Under Promise.all, a sibling's error rolls back in mid-call, and the next statement would commit alone.
-    return new Sql(dataSource, runner, () => {
-      if (transaction.ending) throw new NotInTransactionError('The transaction ended before this call did.');
-    });
+    return new Sql(this.app, transaction.runner, () => transaction.requireOpen());
+  }
+
+  /** The caller's transaction, which must be on the database that has the stores' tables. */
+  transactionOf(tx: Tx): TrackedTransaction {
+    const transaction = requireTransaction(tx);
+    if (transaction.dataSource === this.app) return transaction;
+    throw new UsageError(
+      'WRONG_DATA_SOURCE',
+      'This tx is not of the DataSource that RedisToolkitTypeOrmModule was given.',
+    );
   }
 
   private open(): Promise<DataSource> {

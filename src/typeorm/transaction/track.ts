@@ -35,7 +35,7 @@ export function trackTransactions(dataSource: DataSource): void {
 }
 
 /** Lends a runner of a tracked DataSource. Its hooks run when the connection is back in the pool. */
-export async function borrowRunner<Result>(
+async function borrowRunner<Result>(
   dataSource: DataSource,
   work: (runner: QueryRunner) => Promise<Result>,
 ): Promise<Result> {
@@ -53,8 +53,8 @@ export async function borrowRunner<Result>(
 }
 
 /** TypeORM 1 renamed `connection` to `dataSource`. */
-export function dataSourceOf(runner: QueryRunner): DataSource {
-  const names = runner as Partial<Record<'dataSource' | 'connection', DataSource>>;
+export function dataSourceOf(owner: QueryRunner | EntityManager): DataSource {
+  const names = owner as Partial<Record<'dataSource' | 'connection', DataSource>>;
   return names.dataSource ?? names.connection!;
 }
 

@@ -1,7 +1,12 @@
 import { HttpStatus } from '@nestjs/common';
 import type { DataSource, QueryRunner } from 'typeorm';
 import { messageOf, RedisToolkitError } from '../../core/errors.js';
-import type { DatabaseLockRequest, Transaction, TransactionOutcome } from '../../core/transaction.js';
+import {
+  NotInTransactionError,
+  type DatabaseLockRequest,
+  type Transaction,
+  type TransactionOutcome,
+} from '../../core/transaction.js';
 import { Backstop } from '../lock/backstop.js';
 import type { History } from './history.js';
 import { HookScopes, type Task } from './hook-scopes.js';
@@ -52,6 +57,10 @@ export class TrackedTransaction implements Transaction {
   /** A transaction that the toolkit has no part in behaves as it does in plain TypeORM. */
   get isUsed(): boolean {
     return !this.hooks.isEmpty;
+  }
+
+  requireOpen(): void {
+    if (this.ending) throw new NotInTransactionError('The transaction ended before this call did.');
   }
 
   beforeCommit(step: Task): void {
