@@ -3,6 +3,7 @@ import { backgroundFailed } from '../core/events.js';
 import { isOutage } from '../core/errors.js';
 import type { Lifecycle } from '../core/lifecycle.js';
 import { outsideCaller } from '../core/outside-caller.js';
+import type { RedisLayer } from '../redis/redis-layer.js';
 import { Subject } from './cache-keys.js';
 import { invalidationDeferred } from './cache.events.js';
 
@@ -21,6 +22,7 @@ export class Backlog {
 
   constructor(
     private readonly name: string,
+    private readonly redis: RedisLayer,
     private readonly lifecycle: Lifecycle,
     private readonly send: (lane: number, subject: string) => Promise<unknown>,
   ) {
@@ -31,9 +33,10 @@ export class Backlog {
     });
   }
 
-  /** While a lane is owed an invalidation, its entries in Redis are not to be trusted. */
+  /** Whether the lane's entries in Redis are not to be trusted. A tag's debt is in one lane for its whole home. */
   owes(lane: number): boolean {
-    return this.debts.size > 0 && this.debts.has(lane);
+    const { debts, redis } = this;
+    return debts.size > 0 && [...debts.keys()].some((owed) => redis.homeOf(owed) === redis.homeOf(lane));
   }
 
   add(lane: number, subject: string, failure: Error): void {

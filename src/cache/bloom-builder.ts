@@ -19,10 +19,10 @@ const UPLOAD_BYTES = 256 * 1024;
 const IDS_PER_TURN = 2048;
 // The fleet rests this many times as long as a build took, so that it cannot spend all its time scanning.
 const REST_FACTOR = 2;
-const KEYS: SharedKey[] = ['filter', 'next-filter', 'upload', 'holds', 'builder'];
+const KEYS: SharedKey[] = ['filter', 'next-filter', 'upload', 'builder'];
 
 interface Step {
-  readonly step: 'inspect' | 'lock' | 'begin' | 'renew' | 'upload' | 'finish';
+  readonly step: 'inspect' | 'lock' | 'begin' | 'held' | 'renew' | 'upload' | 'finish';
   readonly build?: string;
   readonly ms: number;
   readonly offset?: number;
@@ -37,7 +37,7 @@ export class BloomBuilder {
   private readonly rebuildMs: number;
 
   constructor(
-    redis: RedisLayer,
+    private readonly redis: RedisLayer,
     keys: CacheKeys,
     private readonly lifecycle: Lifecycle,
     private readonly settings: Settings,
@@ -49,7 +49,7 @@ export class BloomBuilder {
       effect: 'repeatable',
       weigh: ({ step }) => (step === 'upload' || step === 'finish' ? Infinity : 1),
       encode({ lane, step, build = '', ms, offset = 0, bytes = '' }, request) {
-        request.keys.push(...KEYS.map((name) => keys.shared.key(lane, name)));
+        request.keys.push(...KEYS.map((name) => keys.shared.key(lane, name)), keys.homes[lane]!.at(-1)!);
         request.args.push(step, build, ms, offset, bytes);
       },
       decode: (reply) => reply,
@@ -90,8 +90,10 @@ export class BloomBuilder {
     const build = name + bitmap.shape;
 
     // Before the scan starts: from here on, an id that the scan misses is added by its writer.
-    const held = await this.inEveryLane({ step: 'begin', build, ms: LOCK_MS });
-    if (held.includes('lost')) return;
+    if ((await this.inEveryLane({ step: 'begin', build, ms: LOCK_MS })).includes('lost')) return;
+    const held = await Promise.all(
+      this.redis.homes.map((lane) => this.steps.run(lane, { lane, step: 'held', ms: 0 })),
+    );
     for (const subject of held.flat()) {
       const key = Subject.keyIn(subject);
       if (key !== undefined) bitmap.add(key);

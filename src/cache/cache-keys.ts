@@ -5,7 +5,7 @@ import type { Request } from '../redis/script.js';
 const LETTERS = 'abcdefghijklmnop';
 
 /** The keys that all of a lane's ids share. */
-export type SharedKey = 'holds' | 'filter' | 'next-filter' | 'upload' | 'builder';
+export type SharedKey = 'filter' | 'next-filter' | 'upload' | 'builder';
 
 /** What can be invalidated or held: one id, one tag, or everything. `lua/lib/holds.lua` reads the same forms. */
 export const Subject = {
@@ -23,7 +23,7 @@ export class CacheKeys {
   readonly leases: KeySpace;
   readonly shared: KeySpace;
   readonly channel: string;
-  /** By lane: the generation and the tag log, which all ids that can share a batch have in common. */
+  /** By lane: the generation, the tag log and the holds, which all ids that can share a batch have in common. */
   readonly homes: string[][];
 
   constructor(redis: RedisLayer, name: string) {
@@ -32,8 +32,13 @@ export class CacheKeys {
     this.shared = redis.keys('cache', name);
     this.channel = redis.channel('cache', name);
     this.homes = Array.from(LETTERS, (_, lane) =>
-      ['generation', 'tags'].map((key) => this.shared.key(redis.homeOf(lane), key)),
+      ['generation', 'tags', 'holds'].map((key) => this.shared.key(redis.homeOf(lane), key)),
     );
+  }
+
+  /** Opens a batch's keys with those of its home, if this is its first entry. */
+  addHome({ keys }: Request, lane: number): void {
+    if (keys.length === 0) keys.push(...this.homes[lane]!);
   }
 }
 
@@ -45,10 +50,9 @@ export class LaneWriter {
 
   constructor(
     private readonly keys: CacheKeys,
-    names: (SharedKey | undefined)[],
+    names: SharedKey[],
   ) {
-    const used = names.filter((name) => name !== undefined);
-    this.keysByLane = Array.from(LETTERS, (_, lane) => used.map((name) => keys.shared.key(lane, name)));
+    this.keysByLane = Array.from(LETTERS, (_, lane) => names.map((name) => keys.shared.key(lane, name)));
   }
 
   /** Ends a script's preamble. */
@@ -60,7 +64,7 @@ export class LaneWriter {
   /** Starts an entry. */
   add(request: Request, lane: number): void {
     (request.args[this.lettersAt] as string) += LETTERS[lane]!;
-    if (this.seen === 0) request.keys.push(...this.keys.homes[lane]!);
+    this.keys.addHome(request, lane);
     if (this.seen & (1 << lane)) return;
     this.seen |= 1 << lane;
     request.keys.push(...this.keysByLane[lane]!);

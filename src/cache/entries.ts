@@ -64,7 +64,7 @@ export class Entries {
     const { layout, bloom, ttlMs, nullTtlMs, staleMs, loadTimeoutMs } = settings;
     const tags = settings.tags && 'tags';
     const version = hash('sha1', JSON.stringify([String(settings.version), tags ?? ''])).slice(0, 8);
-    const definition = [version, layout, tags ? 'tagged' : ''];
+    const definition = [version, layout];
     const weigh = (): number => 1 + Math.floor(this.lastLength / BYTES_PER_CALL);
     const isHash = (this.isHash = layout === 'hash');
 
@@ -80,7 +80,7 @@ export class Entries {
         entries = 0;
       },
       encode({ key, lane, fields }, request, merged) {
-        if (entries === 0) request.keys.push(...keys.homes[lane]!);
+        keys.addHome(request, lane);
         request.keys.push(keys.entries.key(lane, key));
         if (isHash) request.args.push(fields ?? '');
         for (const read of merged) read.slot = entries;
@@ -99,7 +99,7 @@ export class Entries {
         weigh,
         mergeBy: ({ key }) => key,
         preamble(request) {
-          request.keys.push(...keys.homes[0]!);
+          keys.addHome(request, 0);
           request.args.push(version);
         },
         encode: ({ key, lane }, request) => request.keys.push(keys.entries.key(lane, key)),
@@ -107,7 +107,7 @@ export class Entries {
       });
     }
 
-    const claimLanes = new LaneWriter(keys, ['holds', bloom && 'filter']);
+    const claimLanes = new LaneWriter(keys, bloom ? ['filter'] : []);
     const keepMs = Math.max(ttlMs + staleMs, nullTtlMs) + 2 * loadTimeoutMs + LEASE_MS;
     let tokens = 0;
     this.claims = redis.batcher({
@@ -118,7 +118,7 @@ export class Entries {
       weigh,
       mergeBy: ({ key, overwrite }) => (overwrite ? `${key}\0` : key),
       preamble(request) {
-        request.args.push(...definition, bloom ? 'filtered' : '', LEASE_MS, keepMs);
+        request.args.push(...definition, tags ? 'tagged' : '', bloom ? 'filtered' : '', LEASE_MS, keepMs);
         claimLanes.begin(request);
       },
       encode({ key, lane, overwrite }, request) {
@@ -134,17 +134,13 @@ export class Entries {
     });
 
     const isPlain = this.plainReads !== undefined;
-    const settleLanes = new LaneWriter(keys, tags ? ['holds'] : []);
     this.settlements = redis.batcher({
       script: SETTLE,
       effect: 'repeatable',
       weigh: ({ weight }) => weight,
-      preamble(request) {
-        request.args.push(...definition, isPlain ? 'plain' : '');
-        settleLanes.begin(request);
-      },
+      preamble: ({ args }) => args.push(...definition, isPlain ? 'plain' : ''),
       encode({ key, lane, args }, request) {
-        settleLanes.add(request, lane);
+        keys.addHome(request, lane);
         request.keys.push(keys.entries.key(lane, key), keys.leases.key(lane, key));
         request.args.push(...args);
       },

@@ -16,12 +16,12 @@ const MAX_IDS = 100_000;
 export class WriteHandle {
   constructor(protected readonly invalidator: Invalidator) {}
 
-  invalidate(id: Id, options?: CacheWriteOptions): Promise<void> {
-    return this.invalidateMany([id], options);
+  async invalidate(id: Id, options?: CacheWriteOptions): Promise<void> {
+    await this.invalidator.apply([{ subject: Subject.ofId(idText(id)) }], txOf(options));
   }
 
   added(id: Id, options?: CacheWriteOptions): Promise<void> {
-    return this.invalidateMany([id], options);
+    return this.invalidate(id, options);
   }
 
   async invalidateMany(ids: Iterable<Id>, options?: CacheWriteOptions): Promise<void> {
@@ -110,7 +110,8 @@ function checkFieldNames(names: readonly unknown[]): void {
 }
 
 // Passing the manager itself would otherwise invalidate before COMMIT, and leave the old value to be cached again.
-function txOf(options: CacheWriteOptions = {}): Tx | undefined {
+function txOf(options?: CacheWriteOptions): Tx | undefined {
+  if (options === undefined) return undefined;
   if (Object(options) !== options || Object.keys(options).some((name) => name !== 'tx')) {
     throw new InvalidArgumentError(`options must be { tx }; got ${quote(options)}`);
   }

@@ -28,12 +28,19 @@ export interface Change {
 
 type Step = 'now' | 'hold' | 'release';
 
-interface Call extends Change {
-  readonly lane: number;
+interface Manner {
   readonly step: Step;
   readonly token: string;
-  /** Whether the patch's values are known to be in SQL. */
+  /** Whether a patch's values are known to be in SQL. */
   readonly committed?: boolean;
+}
+
+const NOW: Manner = { step: 'now', token: '' };
+
+interface Call {
+  readonly lane: number;
+  readonly change: Change;
+  readonly manner: Manner;
 }
 
 /**
@@ -60,7 +67,7 @@ export class Invalidator {
     lifecycle: Lifecycle,
   ) {
     const keys = (this.keys = new CacheKeys(redis, name));
-    const lanes = new LaneWriter(keys, ['holds', 'filter', 'next-filter']);
+    const lanes = new LaneWriter(keys, ['filter', 'next-filter']);
     const histories = redis.batcher<undefined, string, string>({
       script: HISTORY,
       effect: 'read',
@@ -81,12 +88,12 @@ export class Invalidator {
     this.calls = redis.batcher({
       script: INVALIDATE,
       effect: 'repeatable',
-      weigh: ({ fields = [] }) => 1 + fields.length / 8,
+      weigh: ({ change }) => 1 + (change.fields?.length ?? 0) / 8,
       preamble: (request) => {
         request.args.push(keys.channel, COMMIT_MS + this.settings.loadTimeoutMs);
         lanes.begin(request);
       },
-      encode({ lane, subject, step, token, fields = [], committed }, request) {
+      encode({ lane, change: { subject, fields = [] }, manner: { step, token, committed } }, request) {
         lanes.add(request, lane);
         const key = Subject.keyIn(subject);
         if (key !== undefined) request.keys.push(keys.entries.key(lane, key), keys.leases.key(lane, key));
@@ -95,8 +102,8 @@ export class Invalidator {
       },
       decode: (history, { lane }) => recent.note(lane, history),
     });
-    this.backlog = new Backlog(name, lifecycle, (lane, subject) =>
-      this.calls.run(lane, { lane, subject, step: 'now', token: '' }),
+    this.backlog = new Backlog(name, redis, lifecycle, (lane, subject) =>
+      this.calls.run(lane, { lane, change: { subject }, manner: NOW }),
     );
   }
 
@@ -106,7 +113,7 @@ export class Invalidator {
   }
 
   async apply(changes: Change[], tx?: Tx): Promise<void> {
-    if (tx === undefined) await this.send(changes, { step: 'now', token: '' }, true);
+    if (tx === undefined) await this.send(changes, NOW, true);
     else this.gather(this.transactions.require(tx), changes);
   }
 
@@ -150,34 +157,34 @@ export class Invalidator {
   private async release(changes: Change[], token: string, outcome: TransactionOutcome): Promise<void> {
     // A COMMIT with no answer may still land, so its hold stays until it expires.
     const step = outcome === 'unknown' ? 'hold' : 'release';
-    const how = { step, token, committed: outcome === 'committed' } as const;
-    await this.send(changes, how, outcome !== 'rolledBack').catch(unlessOutage);
+    const manner: Manner = { step, token, committed: outcome === 'committed' };
+    await this.send(changes, manner, outcome !== 'rolledBack').catch(unlessOutage);
   }
 
-  private async send(
-    changes: Change[],
-    how: Pick<Call, 'step' | 'token' | 'committed'>,
-    retry: boolean,
-  ): Promise<void> {
+  private async send(changes: Change[], manner: Manner, retry: boolean): Promise<void> {
     let failure: Error | undefined;
-    const sendTo = async (lane: number, change: Change): Promise<void> => {
-      try {
-        await this.calls.run(lane, { lane, ...change, ...how });
-      } catch (error) {
-        failure ??= error as Error;
-        if (retry && isOutage(error)) this.backlog.add(lane, change.subject, error);
+    const sent: Promise<void>[] = [];
+    for (const change of changes) {
+      for (const lane of this.lanesOf(change)) {
+        const onError = (error: unknown): void => {
+          failure ??= error as Error;
+          if (retry && isOutage(error)) this.backlog.add(lane, change.subject, error);
+        };
+        sent.push(this.calls.run(lane, { lane, change, manner }, undefined, onError));
       }
-    };
-    await Promise.all(changes.flatMap((change) => lanesOf(change).map((lane) => sendTo(lane, change))));
+    }
+    await (sent.length === 1 ? sent[0] : Promise.all(sent));
     // Only now: until Redis has the change, a read could bring the old value back.
     for (const { subject } of changes) this.local?.drop(subject);
     if (failure) throw failure;
   }
-}
 
-function lanesOf({ subject }: Change): number[] {
-  const key = Subject.keyIn(subject);
-  return key === undefined ? ALL_LANES : [laneOf(key)];
+  /** A tag is logged in each home, and a clear also discards each lane's Bloom filter. */
+  private lanesOf({ subject }: Change): number[] {
+    const key = Subject.keyIn(subject);
+    if (key !== undefined) return [laneOf(key)];
+    return subject === Subject.ALL ? ALL_LANES : this.redis.homes;
+  }
 }
 
 function unlessOutage(error: unknown): void {

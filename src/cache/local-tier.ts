@@ -62,8 +62,8 @@ export class LocalTier implements Listener {
     }
   }
 
-  onMessage(subject: string): void {
-    this.drop(subject);
+  onMessage(subjects: string): void {
+    for (const subject of subjects.split('\0')) this.drop(subject);
   }
 
   onStatus(): void {

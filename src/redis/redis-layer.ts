@@ -103,6 +103,11 @@ export class RedisLayer implements OnModuleInit {
     return lane % this.routes.length;
   }
 
+  /** Every lane that `homeOf` can give. */
+  get homes(): number[] {
+    return [...this.routes.keys()];
+  }
+
   /** Whether calls to `lane` fail at once. */
   isDown(lane: number): boolean {
     return this.routes[this.homeOf(lane)]!.outage !== undefined;

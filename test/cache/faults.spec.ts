@@ -59,6 +59,22 @@ describe('when Redis is unreachable', () => {
     expect(await cache.get(0)).toBe('new');
     await eventually(async () => expect(await healthy.getMany([0, 'other'])).toEqual(['new', untouched]));
   });
+
+  it("serves no id's old value while it still owes Redis a tag's invalidation", async () => {
+    const ended = recordEvents('outage-ended');
+    const ids = times(20, String);
+    const old = Object.fromEntries(ids.map((id) => [id, 'old']));
+    const { cache, healthy, proxy, rows, prefix } = await behindProxy(old, { tags: () => ['all'] }, '500ms');
+    await healthy.getMany(ids);
+    await entryKeys(redisClient(), prefix);
+    for (const id of ids) rows.set(id, 'new');
+    proxy.refuse();
+    await cache.get('a read that meets the outage');
+    await expect(cache.invalidateTag('all')).rejects.toMatchObject({ code: 'REDIS_UNAVAILABLE' });
+    proxy.restore();
+    while (ended.length === 0) await new Promise(setImmediate);
+    expect(await cache.getMany(ids)).toEqual(ids.map(() => 'new'));
+  });
 });
 
 describe('when Redis forgets or repeats', () => {

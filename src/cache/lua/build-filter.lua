@@ -1,11 +1,12 @@
 -- The steps of building one lane's Bloom filter. The builder fills a bitmap in its own memory, while ids that
 -- are added meanwhile collect in the next filter. 'finish' joins the two.
 --
--- Entry KEYS: filter, next filter, upload, holds, builder
+-- Entry KEYS: filter, next filter, upload, builder, the home's holds
 -- Entry ARGV: step, the build's header without the history, ms, offset, bytes
 --   'inspect'  'due' if the filter is in doubt or has under `ms` to live, else 'done'
 --   'lock'     takes or keeps the right to build, for `ms`
---   'begin'    replies with the held subjects, whose rows a scan may not see yet
+--   'begin'    makes the next filter
+--   'held'     replies with the home's held subjects, whose rows a scan may not see yet
 --   'renew'    keeps the next filter for `ms`
 --   'upload'   writes `bytes` at `offset`
 --   'finish'   replaces the filter with one of `offset` bytes that lives for `ms`
@@ -21,18 +22,20 @@ local function begin(lane, header, ms)
   end
   redis.call('UNLINK', lane.uploadKey)
   redis.call('SET', lane.nextFilterKey, header, 'PX', ms)
-  return redis.call('HKEYS', lane.holdsKey)
+  return 'done'
 end
 
 return batch.each(function()
   local lane = { filterKey = batch.key(), nextFilterKey = batch.key(), uploadKey = batch.key() }
-  lane.holdsKey, lane.builderKey = batch.key(), batch.key()
+  lane.builderKey, lane.holdsKey = batch.key(), batch.key()
   local step, header = batch.arg(), epoch.history() .. batch.arg()
   local ms, offset, bytes = batch.number(), batch.number(), batch.arg()
 
   if step == 'inspect' then
     local isSound = epoch.holds(bloom.header(lane.filterKey)) and redis.call('PTTL', lane.filterKey) > ms
     return isSound and 'done' or 'due'
+  elseif step == 'held' then
+    return redis.call('HKEYS', lane.holdsKey)
   elseif step == 'lock' then
     local builder = redis.call('GET', lane.builderKey)
     if epoch.holds(builder) and builder ~= header then

@@ -3,7 +3,7 @@
 -- bringing a revoked lease back.
 --
 -- ARGV: version, layout, 'tagged' or '', 'filtered' or '', lease ms, ms to keep the home's keys, the lanes
--- KEYS: generation, tags. Lane KEYS: holds; filter, if filtered
+-- KEYS: the home's. Lane KEYS, if filtered: filter
 -- Entry KEYS: entry, lease. ARGV: id, token, 'overwrite' or ''
 -- Replies, where `stale` is an entry past its ttl, if there is one:
 --   { 'hit', entry }
@@ -24,7 +24,7 @@ local tags = require('cache.tags')
 local version, isHash = batch.arg(), batch.arg() == 'hash'
 local isTagged, isFiltered = batch.arg() == 'tagged', batch.arg() == 'filtered'
 local leaseMs, keepMs = batch.arg(), batch.arg()
-local home, nextLane = lanes.home(), lanes.reader({ 'holdsKey', isFiltered and 'filterKey' or nil })
+local home, nextLane = lanes.home(), lanes.reader({ isFiltered and 'filterKey' or nil })
 local read = isHash and entry.readHash or entry.readString
 local now = ' ' .. batch.digits(clock.micros()) .. ' '
 
@@ -41,11 +41,12 @@ local function open()
     redis.call('PEXPIRE', home.tagsKey, keepMs)
   end
   home.leaseHead = home.generation .. batch.digits(number or 0)
+  home.hasHolds = redis.call('EXISTS', home.holdsKey) == 1
 end
 
 -- A load's tags are not known until it ends, so a change to any tag puts it in doubt.
-local function mayJoin(lane, lease)
-  return string.match(lease, '^%S+') == home.leaseHead and not (lane.hasHolds and holds.any(lane, tags.ANY))
+local function mayJoin(lease)
+  return string.match(lease, '^%S+') == home.leaseHead and not (home.hasHolds and holds.any(home, tags.ANY))
 end
 
 return batch.each(function()
@@ -57,9 +58,6 @@ return batch.each(function()
   if not home.leaseHead then
     open()
   end
-  if lane.hasHolds == nil then
-    lane.hasHolds = redis.call('EXISTS', lane.holdsKey) == 1
-  end
 
   local state, text
   if not overwrite then
@@ -68,7 +66,7 @@ return batch.each(function()
   if state == 'fresh' then
     return { 'hit', text }
   end
-  if lane.hasHolds and holds.any(lane, 'i' .. id, holds.ALL) then
+  if home.hasHolds and holds.any(home, 'i' .. id, holds.ALL) then
     return { 'blocked' }
   end
   if isFiltered and not bloom.mayHold(lane, id) then
@@ -82,7 +80,7 @@ return batch.each(function()
     return { 'granted', stale, mine }
   end
   if string.sub(lease, 1, generation.LENGTH) == home.generation and string.match(lease, '%S+$') ~= token then
-    return { 'leased', stale, mayJoin(lane, lease) and lease }
+    return { 'leased', stale, mayJoin(lease) and lease }
   end
   redis.call('SET', leaseKey, mine, 'PX', leaseMs)
   return { 'granted', stale, mine }

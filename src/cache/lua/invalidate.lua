@@ -1,8 +1,8 @@
--- Voids what is stored for a subject, revokes its leases, and tells the local tiers.
+-- Voids what is stored for a subject, revokes its leases, and tells the local tiers in one message.
 -- A transaction does so twice: with 'hold' before COMMIT, and with 'release' after it.
 --
 -- ARGV: channel, hold ms, the lanes
--- KEYS: generation, tags. Lane KEYS: holds, filter, next filter
+-- KEYS: the home's. Lane KEYS: filter, next filter
 -- Entry KEYS, for an id: entry, lease
 -- Entry ARGV: subject (see lib/holds.lua), step ('now' | 'hold' | 'release'), token, the number of patched
 --   fields, and each one's name and text (see lib/entry.lua), which is '' unless the patch was committed
@@ -16,14 +16,15 @@ local lanes = require('cache.lanes')
 local tags = require('cache.tags')
 
 local channel, holdMs = batch.arg(), batch.number()
-local home, nextLane = lanes.home(), lanes.reader({ 'holdsKey', 'filterKey', 'nextFilterKey' })
+local home, nextLane = lanes.home(), lanes.reader({ 'filterKey', 'nextFilterKey' })
+local doomed, subjects = {}, {}
 
 -- Returns whether this step began the subject's only hold.
-local function track(lane, subject, step, token)
+local function track(subject, step, token)
   if step == 'release' then
-    holds.remove(lane, subject, token)
+    holds.remove(home, subject, token)
   end
-  return step == 'hold' and holds.add(lane, subject, token, holdMs)
+  return step == 'hold' and holds.add(home, subject, token, holdMs)
 end
 
 -- Patches can arrive in another order than their commits. So a transaction marks each field with its token before
@@ -50,21 +51,26 @@ return batch.each(function()
   local kind = string.sub(subject, 1, 1)
   local entryKey, leaseKey = kind == 'i' and batch.key(), kind == 'i' and batch.key()
 
-  local isOnlyHold = track(lane, subject, step, token)
+  local isOnlyHold = track(subject, step, token)
   if kind == 'i' then
-    redis.call('DEL', leaseKey)
+    doomed[#doomed + 1] = leaseKey
     if not patch(entryKey, fields, token, isOnlyHold) then
-      redis.call('UNLINK', entryKey)
+      doomed[#doomed + 1] = entryKey
     end
     bloom.add(lane, string.sub(subject, 2))
   elseif kind == 't' then
-    track(lane, tags.ANY, step, token)
+    track(tags.ANY, step, token)
     tags.invalidate(home, subject)
   else
-    redis.call('UNLINK', home.generationKey, home.tagsKey)
+    doomed[#doomed + 1], doomed[#doomed + 2] = home.generationKey, home.tagsKey
     bloom.discard(lane)
   end
-  -- An ACL may deny the channel. Local tiers then rely on their ttl.
-  redis.pcall('PUBLISH', channel, subject)
+  subjects[#subjects + 1] = subject
   return epoch.history()
+end, function()
+  if doomed[1] then
+    redis.call('UNLINK', unpack(doomed))
+  end
+  -- An ACL may deny the channel. Local tiers then rely on their ttl.
+  redis.pcall('PUBLISH', channel, table.concat(subjects, '\0'))
 end)

@@ -1,7 +1,7 @@
 -- Reads fresh entries. It is the whole of a hit; anything else goes on to claim.lua. Unlike other scripts it
 -- answers for the batch as a whole, because a reply for each entry costs both sides more than the reading.
 --
--- KEYS: generation, tags, then each entry
+-- KEYS: the home's, then each entry
 -- ARGV: version, layout ('string' | 'hash'); for a hash, each entry's wanted fields as JSON, or '' for all
 -- Reply: { { number of entries, their texts joined by NUL, each large text } }. Among the joined texts, '' stands
 --   for a miss and '+' for the next large text.

@@ -1,7 +1,7 @@
 -- Ends or extends a lease. A lease that was revoked stores nothing.
 --
--- ARGV: version, layout, 'tagged' or '', 'plain' if hits are read outside Lua or '', the lanes
--- KEYS: generation, tags. Lane KEYS, if tagged: holds
+-- ARGV: version, layout, 'plain' if hits are read outside Lua or ''
+-- KEYS: the home's
 -- Entry KEYS: entry, lease. ARGV: lease, then one of
 --   'renew', lease ms
 --   'drop'
@@ -15,9 +15,8 @@ local holds = require('cache.holds')
 local lanes = require('cache.lanes')
 local tags = require('cache.tags')
 
-local version, isHash, isTagged = batch.arg(), batch.arg() == 'hash', batch.arg() == 'tagged'
-local isPlain = batch.arg() == 'plain'
-local home, nextLane = lanes.home(), lanes.reader(isTagged and { 'holdsKey' } or {})
+local version, isHash, isPlain = batch.arg(), batch.arg() == 'hash', batch.arg() == 'plain'
+local home = lanes.home()
 
 local function readValue()
   local value = { freshMs = batch.arg(), keepMs = batch.arg(), tags = batch.arg(), text = batch.arg() }
@@ -28,11 +27,11 @@ local function readValue()
 end
 
 -- The entry gets the lease's generation, so it is void from the start if that has ended.
-local function store(lane, key, lease, value)
+local function store(key, lease, value)
   local terms = ''
   if value.tags ~= '[]' or value.keepMs ~= value.freshMs then
     local number, names = string.match(lease, '^%d+', generation.LENGTH + 1), cjson.decode(value.tags)
-    if names[1] and (not tags.untouchedSince(home, number + 0, names) or holds.any(lane, unpack(names))) then
+    if names[1] and (not tags.untouchedSince(home, number + 0, names) or holds.any(home, unpack(names))) then
       return 'revoked'
     end
     terms = batch.digits(clock.millis() + value.freshMs) .. ' ' .. number .. ' ' .. value.tags
@@ -49,8 +48,7 @@ local function store(lane, key, lease, value)
 end
 
 return batch.each(function()
-  local lane, entryKey, leaseKey, lease, action =
-    nextLane(), batch.key(), batch.key(), batch.arg(), batch.arg()
+  local entryKey, leaseKey, lease, action = batch.key(), batch.key(), batch.arg(), batch.arg()
   local leaseMs = action == 'renew' and batch.arg()
   local value = action == 'store' and readValue()
   if redis.call('GET', leaseKey) ~= lease then
@@ -60,7 +58,7 @@ return batch.each(function()
     redis.call('PEXPIRE', leaseKey, leaseMs)
   elseif value then
     redis.call('DEL', leaseKey)
-    return store(lane, entryKey, lease, value)
+    return store(entryKey, lease, value)
   else
     redis.call('DEL', leaseKey, entryKey)
   end

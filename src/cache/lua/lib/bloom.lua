@@ -3,10 +3,14 @@
 -- key, so a header marks it complete. bloom-bitmap.ts computes the same positions.
 local epoch = require('redis.epoch')
 
-local bloom = { HEADER_BYTES = 40 }
+-- As text, which Redis takes faster than a Lua number.
+local HEADER_END = '39'
+local HEADER_BITS = (HEADER_END + 1) * 8
+
+local bloom = {}
 
 function bloom.header(key)
-  return redis.call('GETRANGE', key, 0, bloom.HEADER_BYTES - 1)
+  return redis.call('GETRANGE', key, '0', HEADER_END)
 end
 
 -- False for a filter that is missing or in doubt.
@@ -23,7 +27,7 @@ local function positions(shape, id)
   local digest, found = redis.sha1hex(id), {}
   local start, step = tonumber(string.sub(digest, 1, 8), 16), tonumber(string.sub(digest, 9, 16), 16)
   for probe = 0, shape.probes - 1 do
-    found[probe + 1] = bloom.HEADER_BYTES * 8 + (start + probe * step + probe * probe) % shape.bits
+    found[probe + 1] = HEADER_BITS + (start + probe * step + probe * probe) % shape.bits
   end
   return found
 end
@@ -38,14 +42,19 @@ function bloom.mayHold(lane, id)
   return true
 end
 
--- Adds to the filter and to the one being built. It creates neither.
-function bloom.add(lane, id)
-  for _, key in ipairs({ lane.filterKey, lane.nextFilterKey }) do
-    local shape = shapeOf(lane, key)
-    for _, position in ipairs(shape and positions(shape, id) or {}) do
-      redis.call('SETBIT', key, position, 1)
+local function addTo(lane, key, id)
+  local shape = shapeOf(lane, key)
+  if shape then
+    for _, position in ipairs(positions(shape, id)) do
+      redis.call('SETBIT', key, position, '1')
     end
   end
+end
+
+-- Adds to the filter and to the one being built. It creates neither.
+function bloom.add(lane, id)
+  addTo(lane, lane.filterKey, id)
+  addTo(lane, lane.nextFilterKey, id)
 end
 
 function bloom.discard(lane)

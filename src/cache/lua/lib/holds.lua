@@ -1,5 +1,5 @@
 -- What transactions that are committing have changed. While a subject is held, nothing is stored for it.
--- A lane has one hash, from subject to a packed table of each holder's expiry.
+-- A home has one hash, from subject to a packed table of each holder's expiry.
 -- A subject is 'i' and an id, 't' and a tag, tags.ANY, or holds.ALL.
 local clock = require('redis.clock')
 
@@ -15,16 +15,16 @@ local function living(packed)
   return holders
 end
 
-local function save(lane, subject, holders)
+local function save(home, subject, holders)
   if next(holders) then
-    redis.call('HSET', lane.holdsKey, subject, cmsgpack.pack(holders))
+    redis.call('HSET', home.holdsKey, subject, cmsgpack.pack(holders))
   else
-    redis.call('HDEL', lane.holdsKey, subject)
+    redis.call('HDEL', home.holdsKey, subject)
   end
 end
 
-function holds.any(lane, ...)
-  for _, packed in ipairs(redis.call('HMGET', lane.holdsKey, ...)) do
+function holds.any(home, ...)
+  for _, packed in ipairs(redis.call('HMGET', home.holdsKey, ...)) do
     if packed and next(living(packed)) then
       return true
     end
@@ -33,22 +33,22 @@ function holds.any(lane, ...)
 end
 
 -- Returns whether nobody else holds the subject.
-function holds.add(lane, subject, token, millis)
-  local holders = living(redis.call('HGET', lane.holdsKey, subject))
+function holds.add(home, subject, token, millis)
+  local holders = living(redis.call('HGET', home.holdsKey, subject))
   holders[token] = nil
   local alone = next(holders) == nil
   holders[token] = clock.millis() + millis
-  save(lane, subject, holders)
-  if redis.call('PTTL', lane.holdsKey) < millis then
-    redis.call('PEXPIRE', lane.holdsKey, millis)
+  save(home, subject, holders)
+  if redis.call('PTTL', home.holdsKey) < millis then
+    redis.call('PEXPIRE', home.holdsKey, millis)
   end
   return alone
 end
 
-function holds.remove(lane, subject, token)
-  local holders = living(redis.call('HGET', lane.holdsKey, subject))
+function holds.remove(home, subject, token)
+  local holders = living(redis.call('HGET', home.holdsKey, subject))
   holders[token] = nil
-  save(lane, subject, holders)
+  save(home, subject, holders)
 end
 
 return holds
