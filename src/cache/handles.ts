@@ -1,3 +1,4 @@
+import { checkFields } from '../core/check-fields.js';
 import { InvalidArgumentError } from '../core/errors.js';
 import { idText, type Id } from '../core/id.js';
 import { quote } from '../core/quote.js';
@@ -111,9 +112,6 @@ function checkFieldNames(names: readonly unknown[]): void {
 
 // Passing the manager itself would otherwise invalidate before COMMIT, and leave the old value to be cached again.
 function txOf(options?: CacheWriteOptions): Tx | undefined {
-  if (options === undefined) return undefined;
-  if (Object(options) !== options || Object.keys(options).some((name) => name !== 'tx')) {
-    throw new InvalidArgumentError(`options must be { tx }; got ${quote(options)}`);
-  }
-  return options.tx;
+  if (options !== undefined) checkFields(options, 'The options', ['tx']);
+  return options?.tx;
 }

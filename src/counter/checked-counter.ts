@@ -1,3 +1,4 @@
+import { checkFields } from '../core/check-fields.js';
 import { InvalidArgumentError } from '../core/errors.js';
 import { idText, type Id } from '../core/id.js';
 import { quote } from '../core/quote.js';
@@ -9,16 +10,6 @@ import type { Tally } from './tally.js';
 // Low enough that the sum of a whole batch is exact.
 const MAX_AMOUNT = 1e13;
 const MAX_TOP = 1000;
-
-/** A misspelt or misplaced option would otherwise count the wrong amount in silence. */
-function checkKeys(value: object, name: string, known: string[]): void {
-  if (!isObject(value)) throw new InvalidArgumentError(`${name} must be an object; got ${quote(value)}`);
-  for (const key in value) {
-    if (!known.includes(key)) {
-      throw new InvalidArgumentError(`${name} take only ${known.join(' and ')}; got ${quote(key)}`);
-    }
-  }
-}
 
 function isObject(value: unknown): value is object {
   return typeof value === 'object' && value !== null;
@@ -41,7 +32,7 @@ export class CheckedCounter implements Counter {
   increment(id: Id, options?: number | IncrementOptions): Promise<boolean> {
     try {
       if (!isObject(options)) return this.tally.increment(this.idOf(id), this.amountOf(options), undefined);
-      checkKeys(options, 'The options of increment', ['amount', 'visitor']);
+      checkFields(options, 'The options of increment', ['amount', 'visitor']);
       const visitor = options.visitor === undefined ? undefined : idText(options.visitor, 'visitor');
       return this.tally.increment(this.idOf(id), this.amountOf(options.amount), visitor);
     } catch (error) {
@@ -53,7 +44,7 @@ export class CheckedCounter implements Counter {
     if (!isObject(event) || 'tx' in event) {
       throw new InvalidArgumentError(`record takes ({ id, eventId, amount }, { tx }); got ${quote(event)}`);
     }
-    checkKeys(options, 'The options of record', ['tx']);
+    checkFields(options, 'The options of record', ['tx']);
     const { id, eventId, amount } = event;
     return this.tally.record(
       { id: this.idOf(id), eventId: idText(eventId, 'eventId'), amount: this.amountOf(amount) },

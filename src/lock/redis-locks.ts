@@ -1,6 +1,6 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { Inject, Injectable } from '@nestjs/common';
+import { drain } from '../core/drain.js';
 import { InvalidArgumentError } from '../core/errors.js';
 import { idText, type Id } from '../core/id.js';
 import { Lifecycle } from '../core/lifecycle.js';
@@ -18,8 +18,7 @@ import type { Lock, LockKeys, LockOptions, LockStatus } from './lock.types.js';
 import { IMPATIENT, termsOf, WAITING, type Terms } from './terms.js';
 import { Ties } from './ties.js';
 
-// How long shutdown waits for a running `withLock`, and for a bare handle, which may just have been forgotten.
-const WORK_GRACE_MS = 5000;
+// Shutdown waits less for a bare handle than for a running `withLock`, since it may just have been forgotten.
 const HANDLE_GRACE_MS = 1000;
 
 /** Fair, reentrant locks that all processes of an app share. */
@@ -41,7 +40,9 @@ export class RedisLocks {
     this.claims = new Claims(redis, this.scripts);
     this.holds = new Holds(this.claims);
     this.ties = new Ties(transactions, this.claims, this.holds);
-    lifecycle.onShutdown('drain', () => this.drain());
+    lifecycle.onShutdown('drain', () =>
+      drain((waitedMs) => !this.claims.isIdle && (this.running > 0 || waitedMs < HANDLE_GRACE_MS)),
+    );
     lifecycle.onShutdown('release', () => this.claims.close().finally(() => this.chain.disable()));
   }
 
@@ -135,12 +136,6 @@ export class RedisLocks {
     if (owner === undefined) return this.chain.getStore();
     if (owner instanceof LockHandle && owner.ties === this.ties) return owner;
     throw new InvalidArgumentError(`owner must be a lock that this app took; got ${quote(owner)}`);
-  }
-
-  private async drain(): Promise<void> {
-    const start = performance.now();
-    const graceMs = (): number => (this.running > 0 ? WORK_GRACE_MS : HANDLE_GRACE_MS);
-    while (!this.claims.isIdle && performance.now() - start < graceMs()) await sleep(10);
   }
 }
 

@@ -1,12 +1,13 @@
-import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { OnModuleInit } from '@nestjs/common';
+import { Deadlines } from '../core/deadlines.js';
+import { drain } from '../core/drain.js';
 import { InvalidOptionsError, isOutage, messageOf, UsageError } from '../core/errors.js';
 import type { Lifecycle } from '../core/lifecycle.js';
 import { quote } from '../core/quote.js';
 import { Batcher } from './batcher.js';
 import { keyPrefixOf, type RedisSource } from './clients.js';
 import { Connection } from './connection.js';
-import { Deadlines } from '../core/deadlines.js';
 import type { Inspector } from './inspector.js';
 import { channelName, KeySpace, LANES } from './keys.js';
 import { PROBE } from './lua/generated.js';
@@ -149,11 +150,9 @@ export class RedisLayer implements OnModuleInit {
     } else if (this.routesDown++ === 0) outageBegan({ cause });
   };
 
-  /** Waits for the calls in flight, but not for ever for an app that keeps making new ones. */
   private async drain(): Promise<void> {
-    const until = performance.now() + this.timeoutMs;
     await nextTurn();
-    while (this.routes.some((route) => route.turns.taken > 0) && performance.now() < until) await sleep(2);
+    await drain(() => this.routes.some((route) => route.turns.taken > 0), this.timeoutMs);
   }
 
   private async close(): Promise<void> {

@@ -129,7 +129,7 @@ it('refuses bad arguments by name, and changes nothing', async () => {
     ]),
     [loose.increment(undefined), /id must be/],
     [loose.increment(''), /id must be/],
-    [loose.increment('a', { by: 5 }), /only amount and visitor; got 'by'/],
+    [loose.increment('a', { by: 5 }), /only amount, visitor; got { by: 5 }/],
     [loose.increment('a', { visitor: '' }), /visitor must be/],
     [loose.get({}), /id must be/],
     [loose.getMany('a'), /must be an array/],

@@ -12,10 +12,10 @@ export class Product {
   price!: string;
 
   /** Units for sale. The inventory writes it. */
-  @Column('int', { update: false })
+  @Column({ type: 'int', update: false })
   stock!: number;
 
   /** The view counter writes it, so `ORDER BY views` works. */
-  @Column('int', { default: 0, update: false })
+  @Column({ type: 'int', default: 0, update: false })
   views!: number;
 }
