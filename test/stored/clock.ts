@@ -10,6 +10,8 @@ const SCRIPTS = [cache, counter, inventory, lock, ratelimit, serial].flatMap((al
 
 // In the future, because Redis expires keys by its real clock.
 export const WRITTEN_AT = '2100-01-02T12:00:00Z';
+/** For what expires in seconds, such as a waiter's place. Earlier, so that a slow test still finds it. */
+export const READ_AT_ONCE = '2100-01-02T11:59:00Z';
 export const READ_AT = '2100-01-02T12:05:00Z';
 
 /** Makes this process's scripts see Redis's clock run on from `start`, until the returned function is called. */

@@ -55,7 +55,7 @@ export async function loadKeys(redis: Redis, keys: Fixture['keys']) {
 export async function dumpRows(dataSource: DataSource, schema: string[]) {
   const rows: Fixture['rows'] = {};
   const asText = ([column, value]) => [column, Buffer.isBuffer(value) ? value.toString() : value];
-  for (const [, table] of schema.join('\n').matchAll(/CREATE TABLE\b.*?(redis_toolkit_\w+)/g)) {
+  for (const [, table] of schema.join('\n').matchAll(/CREATE TABLE (?:IF NOT EXISTS )?(\w+)/g)) {
     const found: object[] = await dataSource.query(`SELECT * FROM ${table}`);
     rows[table!] = found.map((row) => Object.fromEntries(Object.entries(row).map(asText)));
   }

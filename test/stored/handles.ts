@@ -10,6 +10,7 @@ import {
   type Durability,
   type RateLimitRule,
 } from 'nestjs-redis-toolkit';
+import { Article, Product } from './tables.js';
 
 export const PREFIX = 'shop';
 
@@ -58,6 +59,16 @@ export function defineHandles(app: INestApplicationContext, load: (id: string) =
   return {
     store: holdingData('store'),
     redis: holdingData('redis'),
+    inTables: {
+      views: app.get(RedisCounters).define('views-column', {
+        column: { entity: Article, property: 'views' },
+        flushEvery: '1h',
+      }),
+      stock: app.get(RedisInventories).define('main-table', {
+        table: { entity: Product, sku: 'sku', stock: 'stock', price: 'price' },
+        keepIds: FOR_GOOD,
+      }),
+    },
     tickets: serials.define('ticket', { mode: 'segment', format: 'T-{scope}-{seq:5}' }),
     invoices: serials.define('invoice', { mode: 'gapless', format: 'INV{seq:4}' }),
     events: serials.define('event', { mode: 'snowflake' }),

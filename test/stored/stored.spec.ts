@@ -5,10 +5,10 @@ import { join } from 'node:path';
 import { RedisSerials } from 'nestjs-redis-toolkit';
 import { DataSource } from 'typeorm';
 import { version } from '../../package.json';
-import { createApp } from '../support/app.js';
+import { createHttpApp } from '../support/app.js';
 import { onCleanup } from '../support/cleanup.js';
 import { DATABASES, privateRedis, redisClient } from '../support/servers.js';
-import { READ_AT, shiftRedisClock } from './clock.js';
+import { READ_AT, READ_AT_ONCE, shiftRedisClock } from './clock.js';
 import { FIXTURES, historyOf, loadKeys, loadTables, type Fixture } from './fixture.js';
 import {
   BLOCKING,
@@ -21,6 +21,8 @@ import {
   User,
 } from './handles.js';
 import type { Handles } from './handles.js';
+import { callRoutes, ROUTES } from './routes.js';
+import { MAX_VIEWS, TYPEORM } from './tables.js';
 
 const versions = new Set(readdirSync(FIXTURES).map((file) => file.replace(/\.\w+\.json$/, '')));
 
@@ -34,7 +36,7 @@ async function expectSerialGoesOn({ orders }: Handles['store']) {
   expect(sequence).toBeGreaterThan(3);
 }
 
-async function expectCounts({ views }: Handles['store']) {
+async function expectCounts({ views }: Handles['inTables']) {
   const ids = ['flushed', 'both', 'visited'];
   expect(await views.getMany(ids)).toEqual([5, 12, 1]);
   expect(await views.increment('visited', { visitor: 'ann' })).toBe(false);
@@ -43,7 +45,7 @@ async function expectCounts({ views }: Handles['store']) {
   expect(await views.getMany(ids)).toEqual([5, 13, 1]);
 }
 
-async function expectStock({ stock }: Handles['store']) {
+async function expectStock({ stock }: Handles['inTables']) {
   const terms = { price: '189.00', perBuyer: 5 };
   const soldAs = (quantity: number) => [{ sku: 'kettle', quantity, price: '199.00' }];
   expect(await stock.get('kettle')).toEqual({ stock: 104, reserved: 2, sold: 4, ...terms });
@@ -59,7 +61,7 @@ async function expectStock({ stock }: Handles['store']) {
 describe.each([...versions])('what version %s stored', (written) => {
   describe.each(DATABASES)('with $name', ({ dialect, newDatabase }) => {
     /** Starts today's code on the fixture, in a Redis that kept running, was restarted, or lost everything. */
-    async function upgrade(redisState: 'kept' | 'restarted' | 'empty') {
+    async function upgrade(redisState: 'kept' | 'restarted' | 'empty', time = READ_AT) {
       const [server, database] = await Promise.all([privateRedis(), newDatabase()]);
       const redis = redisClient(server.url);
       const json = readFileSync(join(FIXTURES, `${written}.${dialect}.json`), 'utf8');
@@ -69,9 +71,9 @@ describe.each([...versions])('what version %s stored', (written) => {
       );
       if (redisState !== 'empty') await loadKeys(redis, fixture.keys);
       await loadTables(database, fixture);
-      onCleanup(shiftRedisClock(READ_AT));
-      const app = await createApp({ prefix: PREFIX, redis: server.url, database });
-      return { app, issued: fixture.issued };
+      onCleanup(shiftRedisClock(time));
+      const options = { prefix: PREFIX, redis: server.url, database, typeorm: TYPEORM, ...ROUTES };
+      return { ...(await createHttpApp(options)), issued: fixture.issued };
     }
 
     it.each(['kept', 'restarted'] as const)('holds its data, locks and limits, Redis %s', async (state) => {
@@ -92,6 +94,47 @@ describe.each([...versions])('what version %s stored', (written) => {
 
       for (const limit of LIMITS) expect(await limiter.consume('ann', limit)).toMatchObject({ remaining: 6 });
       expect((await limiter.consume('ann', BLOCKING)).retryAfterMs).toBeGreaterThan(3_600_000);
+    });
+
+    it.each(['kept', 'restarted', 'empty'] as const)(
+      "holds the stock and counts in the app's tables, Redis %s",
+      async (state) => {
+        const { app } = await upgrade(state);
+        const { inTables } = defineHandles(app, () => 'loaded', []);
+        const { views } = inTables;
+        await expectStock(inTables);
+
+        expect(await views.get('full')).toBe(MAX_VIEWS + 4);
+        const dataSource = app.get(DataSource);
+        await dataSource.query("UPDATE article SET views = 0 WHERE slug = 'full'");
+        await views.increment('full');
+        await views.flush();
+        const rows = await dataSource.query('SELECT views FROM article ORDER BY slug');
+        const [both, flushed, full, visited] = state === 'empty' ? [10, 5, 5, 0] : [12, 5, 5, 1];
+        expect(rows.map((row) => row.views)).toEqual([both, flushed, full, visited]);
+      },
+    );
+
+    it("lets nobody pass its lock's waiters while they keep their places", async () => {
+      const { locks } = defineHandles((await upgrade('kept', READ_AT_ONCE)).app, () => 'loaded', []);
+      expect(await locks.inspect('queued')).toMatchObject({ holders: [{ mode: 'shared' }], waiting: 2 });
+      expect(await locks.tryAcquire('queued', { shared: true })).toBeNull();
+    });
+
+    it("drops its lock's waiters once they have lost their places", async () => {
+      const { locks } = defineHandles((await upgrade('kept')).app, () => 'loaded', []);
+      const status = await locks.withLock('queued', () => locks.inspect('queued'), { shared: true });
+      expect(status).toMatchObject({ holders: [{ mode: 'shared' }, { mode: 'shared' }], waiting: 0 });
+    });
+
+    it("goes on counting in its guards' buckets", async () => {
+      const { url } = await upgrade('kept');
+      expect(await callRoutes(url)).toEqual({
+        open: [98],
+        twins: [98, 8, 18],
+        named: [98, 8],
+        mine: [98, 8],
+      });
     });
 
     it('serves its cache entries and its Bloom filter, and takes up its range of serials', async () => {

@@ -1,6 +1,8 @@
 // Writes this version's fixtures. Run it for each release, and never for a version that has been released.
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { NestFactory } from '@nestjs/core';
 import { Redis } from 'ioredis';
 import { onEvent } from 'nestjs-redis-toolkit';
 import { CreateRedisToolkitTables } from 'nestjs-redis-toolkit/typeorm';
@@ -10,7 +12,7 @@ import { version } from '../../package.json';
 import { mariaDbServer, postgresServer } from '../../scripts/servers/index.js';
 import { RedisServer } from '../../scripts/servers/redis.js';
 import { scratchDatabase } from '../../scripts/servers/scratch-database.js';
-import { bootApp } from '../support/boot.js';
+import { appModule } from '../support/boot.js';
 import { shiftRedisClock, WRITTEN_AT } from './clock.js';
 import { dumpKeys, dumpRows, FIXTURES, historyOf, type Fixture } from './fixture.js';
 import {
@@ -24,12 +26,12 @@ import {
   RICH_VALUE,
 } from './handles.js';
 import type { Handles } from './handles.js';
+import { callRoutes, ROUTES } from './routes.js';
+import { APP_SCHEMA, Article, MAX_VIEWS, TYPEORM } from './tables.js';
 
 const VALUES = { plain: { a: 1 }, rich: RICH_VALUE, large: LARGE_VALUE, none: null };
 
-async function useData({ orders, views, stock }: Handles['store']) {
-  await orders.nextMany(3);
-
+async function useData({ views, stock }: Handles['inTables']) {
   await views.increment('flushed', 5);
   await views.increment('both', 10);
   await views.flush();
@@ -46,10 +48,25 @@ async function useData({ orders, views, stock }: Handles['store']) {
   await stock.update('kettle', { price: '189.00' });
 }
 
+/** A reader holds the lock, and two writers wait until the app closes. */
+async function queueUp({ locks }: Handles) {
+  await locks.acquire('queued', { lease: '1h', shared: true });
+  for (let waiters = 0; waiters < 2; waiters++)
+    locks.acquire('queued', { wait: '1h' }).catch(() => undefined);
+  while ((await locks.inspect('queued')).waiting < 2) await sleep(10);
+}
+
 async function useEverything(handles: Handles, dataSource: DataSource) {
   const { locks, limiter, values, tagged } = handles;
-  await useData(handles.store);
-  await useData(handles.redis);
+  const articles = Object.entries({ flushed: 0, both: 0, visited: 0, full: MAX_VIEWS });
+  await dataSource.manager.insert(
+    Article,
+    articles.map(([slug, views]) => ({ slug, views })),
+  );
+  // The column cannot take this, so the first flush holds it.
+  await handles.inTables.views.increment('full', 4);
+  for (const data of [handles.store, handles.redis, handles.inTables]) await useData(data);
+  for (const { orders } of [handles.store, handles.redis]) await orders.nextMany(3);
   await handles.store.views.record({ id: 'recorded', eventId: 'event', amount: 7 });
   await handles.tickets.nextMany(3, { scope: 'east' });
   await dataSource.transaction((tx) => handles.invoices.nextMany(3, { tx }));
@@ -66,7 +83,9 @@ async function useEverything(handles: Handles, dataSource: DataSource) {
   await locks.acquire('shared', { lease: '1h', shared: true });
   await locks.acquire('shared', { lease: '1h', shared: true });
   const { token } = await locks.acquire('exclusive', { lease: '1h' });
-  return { token, snowflake: await handles.events.next() };
+  const snowflake = await handles.events.next();
+  await queueUp(handles);
+  return { token, snowflake };
 }
 
 /** The statements of the migration, since later versions must work on the tables as this one made them. */
@@ -79,17 +98,25 @@ async function schemaOf(dataSource: DataSource) {
 }
 
 async function capture(redisUrl: string, database: string): Promise<Fixture> {
-  const app = await bootApp({ prefix: PREFIX, redis: redisUrl, database });
+  const root = appModule({ prefix: PREFIX, redis: redisUrl, database, typeorm: TYPEORM, ...ROUTES });
+  const app = await NestFactory.create(root, {
+    logger: false,
+    abortOnError: false,
+    forceCloseConnections: true,
+  });
   const redis = new Redis(redisUrl, { protocol: 2 });
   try {
+    await app.listen(0, '127.0.0.1');
+    await callRoutes(await app.getUrl());
     const dataSource = app.get(DataSource);
+    for (const statement of APP_SCHEMA) await dataSource.query(statement);
     const filterBuilt = new Promise((built) => onEvent('cache-filter-built', built));
     const handles = defineHandles(app, (id) => (id in VALUES ? VALUES[id] : 'stored'), ['listed']);
     await filterBuilt;
     const issued = await useEverything(handles, dataSource);
     // While the app runs, since its shutdown would flush the counters and release the locks.
     const keys = await dumpKeys(redis);
-    const schema = await schemaOf(dataSource);
+    const schema = [...(await schemaOf(dataSource)), ...APP_SCHEMA];
     return {
       issued,
       history: await historyOf(redis),
