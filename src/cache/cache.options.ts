@@ -52,6 +52,7 @@ export interface CacheEntryOptions<Value, CacheId extends Id = Id> {
   version?: string | number;
   /** A value's tags, for `invalidateTag`. */
   tags?: (value: Value, id: CacheId) => readonly Id[];
+  /** Also keeps values in this process's memory. Default: no such tier. */
   local?: CacheLocalOptions;
   /** Bounds a load, and also its wait for a turn. Default `'10s'`. */
   loadTimeout?: Duration;
@@ -74,6 +75,7 @@ export interface CacheOptions<Value, CacheId extends Id = Id> extends CacheEntry
   loadMany?: (ids: CacheId[]) => Awaitable<ReadonlyMap<Id, Value | null | undefined> | readonly Value[]>;
   /** The id of a row that `loadMany` returned. */
   idOf?: (value: Value) => Id;
+  /** Answers for ids that do not exist, with no load. Default: no filter. */
   bloom?: CacheBloomOptions;
   /** A TypeORM entity whose primary key is the id. Writes to it invalidate the cache by themselves. */
   entity?: object | string;

@@ -38,6 +38,7 @@ export interface RateLimitRule extends RateLimitBucketOptions {
 
 /** Stands for the limits that this app's guards have on a bucket. */
 export interface GuardedBucket {
+  /** The `bucket` that the guards were given. */
   bucket: string;
   /** How much this call uses. Default 1. */
   cost?: number;
