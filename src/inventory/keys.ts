@@ -27,7 +27,7 @@ export class InventoryKeys {
     return buyer === undefined ? this.heads.item + sku : `${this.heads.buyer}${sku.length}:${sku}:${buyer}`;
   }
 
-  /** Adds the accounts that `accounts.ofMoves` reads. */
+  /** Adds the accounts that `lib/posting.lua` reads. */
   pushAccounts(moves: readonly Move[], keys: string[]): void {
     for (const { sku, buyer } of moves) {
       keys.push(this.account(sku));

@@ -6,7 +6,8 @@ import type { EntryTask } from './inventory.store.js';
 import type { InventoryKeys } from './keys.js';
 import type { Entry, Ledger, Posting, Verdict } from './ledger.js';
 import { CREATE, DUE, POST, READ } from './lua/generated.js';
-import { itemOf, postingOperation, redisClock, trials, type Calls, type Figures } from './scripts.js';
+import { postingOperation, trials } from './posting-operation.js';
+import { itemOf, redisClock, termsText, type Calls, type Figures } from './scripts.js';
 
 function txUnsupported(): UsageError {
   return new UsageError(
@@ -55,9 +56,9 @@ export class RedisLedger implements Ledger {
     this.creations = redis.batcher({
       script: CREATE,
       effect: 'once',
-      encode([sku, { stock, price, perBuyer }], request) {
+      encode([sku, item], request) {
         request.keys.push(keys.account(sku));
-        request.args.push(stock, JSON.stringify(price), JSON.stringify(perBuyer));
+        request.args.push(item.stock, termsText(item));
       },
       decode: (status) => status === 'created',
     });

@@ -1,18 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { toMillis } from '../core/duration.js';
 import { InvalidArgumentError } from '../core/errors.js';
 import { idText, type Id } from '../core/id.js';
-import { quote } from '../core/quote.js';
-import {
-  checkArray,
-  checkCallOptions,
-  checkFields,
-  checkInteger,
-  checkLines,
-  checkNewItem,
-  checkTerms,
-} from './arguments.js';
-import { BuyerRequiredError, ReservationEndedError, StockRefusedError } from './inventory.errors.js';
+import { checkArray, checkCallOptions, checkFields, checkLines, checkNewItem } from './arguments.js';
+import { ReservationEndedError } from './inventory.errors.js';
 import type {
   StockResult,
   StockChangeOptions,
@@ -31,13 +21,14 @@ import type {
   StockRefusal,
   StockTxOptions,
 } from './inventory.js';
-import type { ChangeRequest, Entry, Journal, Ledger, Posting, Refused, Schedule, Verdict } from './ledger.js';
+import type { ChangeRequest, Journal, Ledger, Posting, Refused, Schedule, Verdict } from './ledger.js';
+import { adjustment, deduction, newTerms, optionalId, reservation } from './requests.js';
+import { asApplied, asError, asReceipt, asRefusal, asReservation, type Present } from './results.js';
 import {
   ending,
   expiryOf,
   firstPosting,
   pricedAsSold,
-  pricedLines,
   refunding,
   requireReservation,
   requireSale,
@@ -48,59 +39,6 @@ import {
 
 const NO_OPTIONS = {};
 const EXPIRE_NOW: Schedule = { task: 'expire', inMs: 0 };
-
-/** Makes a call's result from its entry, new or replayed. */
-type Present<Result> = (entry: Omit<Entry, 'revision'>, replayed: boolean) => Result;
-
-const asApplied: Present<StockResult> = (_, replayed) => ({ ok: true, replayed });
-
-const asReceipt: Present<StockReceipt> = ({ request, stamp }, replayed) => ({
-  ok: true,
-  replayed,
-  lines: pricedLines(request, stamp),
-});
-
-const asReservation: Present<Reservation> = (entry, replayed) => ({
-  ...asReceipt(entry, replayed),
-  expiresAt: new Date(expiryOf(entry.request, entry.stamp)),
-  state: stateOf(entry),
-});
-
-function asRefusal({ reason, sku }: Refused): StockRefusal {
-  if (reason === 'buyer-required') throw new BuyerRequiredError(sku);
-  if (reason !== 'overflow') return { ok: false, reason, sku };
-  throw new InvalidArgumentError(
-    `change would take the units of ${quote(sku)} past the largest safe integer`,
-  );
-}
-
-function asError(refused: Refused): never {
-  const { reason, sku } = asRefusal(refused);
-  throw new StockRefusedError(reason, sku);
-}
-
-function optionalId(id?: Id): string | undefined {
-  return id === undefined ? undefined : idText(id);
-}
-
-function buyerOf({ buyer }: DeductOptions): string | undefined {
-  return buyer == null ? undefined : idText(buyer, 'buyer');
-}
-
-function adjustment(sku: Id, change: number): ChangeRequest {
-  return { kind: 'adjust', lines: [{ sku: idText(sku, 'sku'), quantity: checkInteger(change, 'change') }] };
-}
-
-function deduction(lines: readonly OrderLine[], options: DeductOptions): ChangeRequest {
-  return { kind: 'deduct', lines: checkLines(lines), buyer: buyerOf(options) };
-}
-
-function reservation(lines: readonly OrderLine[], options: ReserveOptions): ChangeRequest {
-  idText(options.id);
-  const ttlMs = toMillis(options.ttl ?? '15m', 'ttl');
-  if (ttlMs === 0) throw new InvalidArgumentError('ttl must be 1ms or more');
-  return { kind: 'reserve', lines: checkLines(lines), buyer: buyerOf(options), ttlMs };
-}
 
 /** Gives the call in flight time to end. The first conflict is usually with one that has ended already. */
 async function pause(conflicts: number): Promise<void> {
@@ -133,11 +71,7 @@ export class StockKeeper implements Inventory {
   }
 
   update(sku: Id, terms: StockTerms, options: StockChangeOptions = NO_OPTIONS): Promise<StockResult> {
-    return this.submit(options, asApplied, asError, () => ({
-      kind: 'update',
-      lines: [{ sku: idText(sku, 'sku'), quantity: 0 }],
-      terms: checkTerms(terms),
-    }));
+    return this.submit(options, asApplied, asError, () => newTerms(sku, terms));
   }
 
   adjust(sku: Id, change: number, options: StockChangeOptions = NO_OPTIONS): Promise<StockResult> {

@@ -71,7 +71,7 @@ describe.each(DATABASES)('a flash sale on $name', ({ newDatabase }) => {
         if (round % 4 === 0) await redis.restart(snapshot).then(() => seen.restores++);
         if (round % 4 === 1) snapshot = await redis.snapshot();
         if (round % 4 === 2) await redis.command('FLUSHALL').then(() => seen.flushes++);
-        void proxy.loseReply(/COMMIT\b/).then(() => seen.lostCommits++);
+        void proxy.loseReply(/COMMIT\b|WITH step0/).then(() => seen.lostCommits++);
         const [left, reserved, sold] = await stored();
         expect([left >= 0, reserved >= 0, left + reserved + sold]).toEqual([true, true, UNITS]);
         seen.mostSold = Math.max(seen.mostSold, sold);

@@ -117,6 +117,30 @@ describe.each(LEDGERS)('an inventory on $name', ({ newDatabase }) => {
     expect(await figures('b')).toEqual([8, 0, 1]);
   });
 
+  it('gives each of many concurrent changes its own amounts and terms', async () => {
+    const { stock } = await setUp();
+    const skus = times(30, (at) => `sku-${at}`);
+    const each = (call) => Promise.all(skus.map(call));
+    await each((sku) => stock.create(sku, { stock: 10, price: '1', perBuyer: 9 }));
+    await each((sku, at) => stock.reserve(one(sku, 1 + (at % 4)), { id: sku, buyer: `buyer-${at % 2}` }));
+    const termsOf = (at) =>
+      [{ price: `${at}.5` }, { perBuyer: at }, { price: null, perBuyer: null }][at % 3]!;
+    await Promise.all([
+      each((sku, at) => (at % 2 ? stock.confirm(sku) : stock.release(sku))),
+      each((sku, at) => stock.update(sku, termsOf(at))),
+    ]);
+    const expected = times(30, (at) => {
+      const sold = at % 2 ? 1 + (at % 4) : 0;
+      return { stock: 10 - sold, reserved: 0, sold, price: '1', perBuyer: 9, ...termsOf(at) };
+    });
+    expect(await stock.getMany(skus)).toEqual(expected);
+    await each((sku) => stock.resync(sku));
+    expect(await stock.getMany(skus)).toEqual(expected);
+    expect(await each(async (sku) => (await stock.release(sku)).state)).toEqual(
+      times(30, (at) => (at % 2 ? 'confirmed' : 'released')),
+    );
+  });
+
   it('adjusts and updates once for each id, and never below zero', async () => {
     const { stock } = await setUp();
     await stock.create('a', { stock: 1, price: '1', perBuyer: 1 });

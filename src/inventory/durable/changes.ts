@@ -1,6 +1,5 @@
 import type { BuyerChange, EntryRow, ItemChange, StockChanges } from '../inventory.store.js';
-import type { Entry, Schedule } from '../ledger.js';
-import { countedMoves, type Hold } from './gate.js';
+import { countedMoves, entriesOf, type Hold } from './hold.js';
 
 /** The same order in every process, whatever its locale. */
 export function compareText(a: string, b: string): number {
@@ -9,17 +8,6 @@ export function compareText(a: string, b: string): number {
 
 function sortedValues<Value>(byKey: Map<string, Value>): Value[] {
   return [...byKey].sort(([a], [b]) => compareText(a, b)).map(([, value]) => value);
-}
-
-/** The entries that a hold writes. */
-export function entriesOf({
-  posting: { added, revised },
-  stamp,
-}: Hold): { id: string; entry: Entry; next: Schedule }[] {
-  const entries = revised ? [revised] : [];
-  if (added)
-    entries.push({ id: added.id, entry: { revision: 1, request: added.request, stamp }, next: added.next });
-  return entries;
 }
 
 /** Sums holds, so that each row is written once. */

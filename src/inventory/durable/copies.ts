@@ -8,7 +8,7 @@ import type { StockItem } from '../inventory.js';
 import type { BuyerKey, InventoryRows } from '../inventory.store.js';
 import type { InventoryKeys } from '../keys.js';
 import { CLAIM, INSTALL, OUTDATE } from '../lua/generated.js';
-import { termsForLua, type Calls, type Figures } from '../scripts.js';
+import { termsText, type Calls, type Figures } from '../scripts.js';
 import { GROUP_SIZE, sharedReads } from './shared-reads.js';
 
 const LEASE_MS = 2000;
@@ -53,6 +53,7 @@ export class Copies {
   private readonly items: Grouper<string, StockItem | undefined>;
   private readonly buyers: Grouper<BuyerKey, number>;
   private readonly loading = new Map<string, Promise<unknown>>();
+  private readonly refreshing = new Map<string, Promise<unknown>>();
   private tokens = 0;
 
   constructor(
@@ -94,6 +95,14 @@ export class Copies {
     throw new StoreUnavailableError(`no process could read a row within ${LEASE_MS} ms`);
   }
 
+  /** Makes a copy fresh. Unlike a `read`, it may join one that began earlier. */
+  refresh(sku: string, buyer?: string): Promise<unknown> {
+    const key = this.keys.account(sku, buyer);
+    const read = this.refreshing.get(key) ?? this.read(sku, buyer).finally(() => this.refreshing.delete(key));
+    this.refreshing.set(key, read);
+    return read;
+  }
+
   async outdate(sku: string): Promise<void> {
     await this.outdatings.run(this.keys.lane, [this.keys.account(sku)]).catch(asNotApplied);
   }
@@ -103,8 +112,8 @@ export class Copies {
     if (buyer !== undefined) return { ...NOTHING, stock: -(await this.buyers.run({ sku, buyer })) };
     const item = await this.items.run(sku);
     if (!item) return NOTHING;
-    const { stock, reserved, sold, price, perBuyer } = item;
-    return { stock, reserved, sold, terms: termsForLua({ price, perBuyer }) };
+    const { stock, reserved, sold } = item;
+    return { stock, reserved, sold, terms: termsText(item) };
   }
 
   private async load(key: string, token: string, row: Promise<object>): Promise<Figures | 'wait'> {

@@ -13,7 +13,9 @@ import { itemOf, redisClock } from '../scripts.js';
 import { changesOf } from './changes.js';
 import { Copies, type CopyTimes } from './copies.js';
 import { Enlistment, type Participant } from './enlistment.js';
-import { Gate, type Ending, type Hold } from './gate.js';
+import { Gate } from './gate.js';
+import type { Ending, Hold } from './hold.js';
+import { Settler } from './settler.js';
 import { GROUP_SIZE, sharedReads } from './shared-reads.js';
 
 export interface DurableLedgerOptions extends CopyTimes {
@@ -42,6 +44,7 @@ export class DurableLedger implements Ledger, Participant {
   private readonly transactions: Transactions;
   private readonly copies: Copies;
   private readonly gate: Gate;
+  private readonly settler: Settler;
   private readonly lookups = sharedReads((ids) => this.rows.entries(ids));
   private readonly groups = new Grouper(GROUP_SIZE, (holds: Hold[]) => this.commit(holds));
   // Postings that move no units queue apart: a late `confirm` makes one while its caller may have a SKU's row locked.
@@ -55,6 +58,7 @@ export class DurableLedger implements Ledger, Participant {
     this.now = redisClock(redis, keys);
     this.copies = new Copies(redis, keys, rows, options);
     this.gate = new Gate(redis, keys, this.copies, options.holdMs);
+    this.settler = new Settler(redis, keys);
     options.lifecycle.onShutdown('release', () => Promise.all([this.groups.idle(), this.entryGroups.idle()]));
   }
 
@@ -130,7 +134,7 @@ export class DurableLedger implements Ledger, Participant {
   }
 
   settle(holds: Hold[], ending: Ending): Promise<void> {
-    return this.gate.settle(holds, ending);
+    return this.settler.settle(holds, ending);
   }
 
   /** Redis forgets ids, so only the store can say that a refused attempt is not the retry of a committed one. */

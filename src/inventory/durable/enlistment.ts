@@ -1,8 +1,8 @@
 import type { Transaction, TransactionOutcome, Tx } from '../../core/transaction.js';
 import { StockConflictError } from '../inventory.errors.js';
 import type { Entry, Posting } from '../ledger.js';
-import { compareText, entriesOf } from './changes.js';
-import { countedMoves, type Ending, type Hold } from './gate.js';
+import { compareText } from './changes.js';
+import { countedMoves, entriesOf, type Ending, type Hold } from './hold.js';
 
 /** What an enlistment needs of its inventory. */
 export interface Participant {

@@ -9,15 +9,19 @@ local clock = require('redis.clock')
 local runPostings = require('inventory.posting')
 
 local holdMs = batch.arg()
+local heldField = 'held:' .. batch.digits(math.floor(clock.millis() / 1000))
 
 local function mark(key)
   return redis.call('SET', key, '', 'NX', 'PX', holdMs)
 end
 
+-- The units held are how far the move can put any one figure out of step with the store.
 local function hold(key, move, times)
-  redis.call('HINCRBY', key, accounts.heldField(clock.millis()), accounts.units(move) * times)
+  accounts.add(key, heldField, math.max(math.abs(move.stock), math.abs(move.sold)) * times)
   -- Units that come back are on sale only once they are committed.
-  accounts.add(key, 'stock', math.min(move.stock, 0) * times)
+  if move.stock < 0 then
+    accounts.add(key, 'stock', move.stock * times)
+  end
 end
 
 return runPostings({

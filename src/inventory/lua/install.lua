@@ -40,7 +40,7 @@ return batch.each(function()
     return 'wait'
   end
   local doubt = held + copy.moved
-  redis.call('HDEL', key, 'lease', 'leaseUntil', 'price', 'perBuyer')
+  redis.call('HDEL', key, 'lease', 'leaseUntil', 'terms')
   redis.call(
     'HSET',
     key,
@@ -54,7 +54,7 @@ return batch.each(function()
     clamp(copy.sold, row.sold - doubt, row.sold + doubt)
   )
   if row.terms then
-    redis.call('HSET', key, 'price', row.terms.price, 'perBuyer', row.terms.perBuyer)
+    redis.call('HSET', key, 'terms', row.terms)
   end
   redis.call('PEXPIRE', key, lifetimeMs)
   return accounts.figures(key)

@@ -13,7 +13,7 @@ local idOffset = batch.number() + 1
 
 -- Makes a function that stores an entry until its task is due. `mode` is SET's NX or XX.
 local function writer(write, body, mode)
-  local dueAt = string.format('%d', clock.millis() + write.inMs)
+  local dueAt = batch.digits(clock.millis() + write.inMs)
   local queue = queues[write.task]
   return function(key)
     if not queue then
@@ -31,7 +31,8 @@ end
 
 function ledger.mayRevise(revised)
   local stored = redis.call('GET', revised.key)
-  return stored and cjson.decode(stored).revision == revised.revision - 1
+  -- It is the first field, and decoding all of a large order would be slow.
+  return stored and tonumber(string.match(stored, '"revision":(%d+)')) == revised.revision - 1
 end
 
 function ledger.revise(revised)
@@ -49,9 +50,9 @@ function ledger.move(move, times)
     redis.call('DEL', move.buyer)
   end
   if move.terms then
-    for field, json in pairs(move.terms) do
-      redis.call('HSET', move.item, field, json)
-    end
+    local price, perBuyer = accounts.split(redis.call('HGET', move.item, 'terms'))
+    local terms = '[' .. (move.terms.price or price) .. ',' .. (move.terms.perBuyer or perBuyer) .. ']'
+    redis.call('HSET', move.item, 'terms', terms)
   end
 end
 

@@ -6,7 +6,7 @@
 local batch = require('redis.batch')
 
 local function figures(key)
-  local item = redis.call('HMGET', key, 'stock', 'reserved', 'total', 'price', 'perBuyer')
+  local item = redis.call('HMGET', key, 'stock', 'reserved', 'total', 'terms')
   item[3] = item[3] and batch.digits(item[3] - item[1] - item[2])
   return item
 end

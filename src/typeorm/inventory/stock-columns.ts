@@ -56,7 +56,7 @@ export function addToFigures(syntax: SqlSyntax, columns: StockColumns, changes: 
 }
 
 function updateFigures(syntax: SqlSyntax, columns: StockColumns, changes: ItemChange[]): Query {
-  const { table, sku, scope, figures } = columns;
+  const { table, sku, figures } = columns;
   const skus = changes.map((change) => change.sku);
   const keys = skus.map(columns.keyOf);
   const each = (amountOf: (change: ItemChange) => number): Part =>
@@ -65,15 +65,13 @@ function updateFigures(syntax: SqlSyntax, columns: StockColumns, changes: ItemCh
     ([figure, column]) => compose`${column} = COALESCE(${column}, 0) + ${each((change) => change[figure])}`,
   );
   const least = each(({ stock }) => (stock < 0 ? -stock : Number.MIN_SAFE_INTEGER));
-  const update = compose`UPDATE ${table} SET ${joined(sums)}`;
-  const enough = compose`COALESCE(${figures.stock}, 0) >= ${least}`;
+  const update = compose`UPDATE ${table} SET ${joined(sums)}
+    ${whereSkus(syntax, columns, skus)} AND COALESCE(${figures.stock}, 0) >= ${least}`;
+  if (skus.length === 1) return update;
   // Left alone, an UPDATE locks rows in whatever order its plan meets them, and two of them could deadlock.
-  if (syntax.dialect === 'postgres' && skus.length > 1) {
-    const locked = lockInOrder(syntax, columns, skus);
-    return compose`${update} WHERE ${scope} AND ${sku} = ANY (ARRAY(${locked})) AND ${enough}`;
-  }
-  const order = skus.length > 1 ? `ORDER BY ${sku}` : '';
-  return compose`${update} ${whereSkus(syntax, columns, skus)} AND ${enough} ${order}`;
+  return syntax.dialect === 'postgres'
+    ? compose`${update} AND (SELECT count(*) FROM (${lockInOrder(syntax, columns, skus)}) AS locked) > 0`
+    : compose`${update} ORDER BY ${sku}`;
 }
 
 /** Sets the terms that `names` gives a column for. */

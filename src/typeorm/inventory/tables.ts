@@ -2,6 +2,7 @@ import { MAX_NAME_BYTES } from '../../core/definitions.js';
 import type { SqlSyntax } from '../sql/sql.js';
 import type { Table } from '../sql/table.js';
 
+// It is last in each key. Were it first, PostgreSQL would read all of a new inventory's rows to find a few.
 const inventory = (syntax: SqlSyntax): string => `inventory ${syntax.idType(MAX_NAME_BYTES)} NOT NULL`;
 
 /** When the app's own table holds stock and price, they are null here. */
@@ -16,7 +17,7 @@ export const ITEMS: Table = {
     // Text, because a decimal column would round or pad it.
     'price varchar(64)',
     'per_buyer bigint',
-    'PRIMARY KEY (inventory, sku)',
+    'PRIMARY KEY (sku, inventory)',
   ],
 };
 
@@ -27,7 +28,7 @@ export const BUYERS: Table = {
     `sku ${syntax.idType()} NOT NULL`,
     `buyer ${syntax.idType()} NOT NULL`,
     'units bigint NOT NULL',
-    'PRIMARY KEY (inventory, sku, buyer)',
+    'PRIMARY KEY (buyer, sku, inventory)',
   ],
 };
 
@@ -40,7 +41,7 @@ export const ENTRIES: Table = {
     `body ${syntax.dialect === 'postgres' ? 'text' : 'mediumblob'} NOT NULL`,
     `task ${syntax.idType(16)} NOT NULL`,
     'due_at bigint NOT NULL',
-    'PRIMARY KEY (inventory, id)',
+    'PRIMARY KEY (id, inventory)',
   ],
   indexes: [['task', 'inventory', 'due_at']],
 };

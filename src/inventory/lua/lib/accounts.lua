@@ -1,7 +1,8 @@
 -- An account is a hash with the figures of one SKU, or of one buyer of it.
 --   stock             the units that can be taken; for a buyer, zero less the units taken
 --   reserved          a SKU's units in open reservations
---   price, perBuyer   a SKU's terms, as JSON; an unknown SKU has none
+--   terms             a SKU's [price, perBuyer] as JSON, which Lua never decodes, so that neither is rounded;
+--                     an unknown SKU has none
 -- With no store, a SKU also has:
 --   total             stock + reserved + sold, which a sale does not change, so that it writes one field
 -- A copy of a row in the store also has:
@@ -15,22 +16,23 @@ local epoch = require('redis.epoch')
 
 local accounts = {}
 
--- Gives each move the key of its SKU's account as `item`, and of its buyer's as `buyer`.
-function accounts.ofMoves(moves)
-  for index = 1, #moves do
-    local move = moves[index]
-    move.item = batch.key()
-    move.buyer = move.hasBuyer and batch.key()
-  end
+-- Whether a copy with these fields was fresh at `at`.
+function accounts.wasFresh(freshUntil, itsEpoch, at)
+  return freshUntil and freshUntil + 0 > at and epoch.holds(itsEpoch)
 end
 
 function accounts.isFresh(key, at)
   local copy = redis.call('HMGET', key, 'freshUntil', 'epoch')
-  return copy[1] and copy[1] + 0 > at and epoch.holds(copy[2])
+  return accounts.wasFresh(copy[1], copy[2], at)
+end
+
+-- The price and the cap, each as JSON.
+function accounts.split(terms)
+  return string.match(terms, '^%[(.*),(.*)%]$')
 end
 
 function accounts.figures(key)
-  return redis.call('HMGET', key, 'stock', 'reserved', 'sold', 'price', 'perBuyer')
+  return redis.call('HMGET', key, 'stock', 'reserved', 'sold', 'terms')
 end
 
 -- The next reader loads the copy again, and a load that is under way is not installed.
@@ -43,18 +45,9 @@ local texts = {}
 
 function accounts.add(key, field, amount)
   if amount ~= 0 then
-    texts[amount] = texts[amount] or string.format('%d', amount)
+    texts[amount] = texts[amount] or batch.digits(amount)
     redis.call('HINCRBY', key, field, texts[amount])
   end
-end
-
--- How far a move can put any one figure out of step with the store.
-function accounts.units(move)
-  return math.max(math.abs(move.stock), math.abs(move.sold))
-end
-
-function accounts.heldField(millis)
-  return 'held:' .. math.floor(millis / 1000)
 end
 
 return accounts

@@ -1,9 +1,12 @@
 -- Checks the moves of a posting against the accounts.
 local accounts = require('inventory.accounts')
+local batch = require('redis.batch')
 local clock = require('redis.clock')
 
 local MAX_SAFE_INTEGER = 9007199254740991
+local UNLIMITED = math.huge
 local NO_CREDIT = { 0, 0 }
+local floor, sub = math.floor, string.sub
 
 local moves = {}
 
@@ -13,26 +16,31 @@ end
 
 -- How many times the move fits, and why no more.
 local function roomFor(move, freshAt)
-  if freshAt and not accounts.isFresh(move.item, freshAt) then
-    return 0, 'stale'
+  local item
+  if freshAt then
+    item = redis.call('HMGET', move.item, 'stock', 'terms', 'freshUntil', 'epoch')
+    if not accounts.wasFresh(item[3], item[4], freshAt) then
+      return 0, 'stale'
+    end
+  else
+    item = redis.call('HMGET', move.item, 'stock', 'terms')
   end
-  local item = redis.call('HMGET', move.item, 'stock', 'price', 'perBuyer')
-  local stock, perBuyer = item[1], item[3]
-  move.quoted = '[' .. (item[2] or 'null') .. ',' .. (perBuyer or 'null') .. ']'
+  local stock, terms = item[1], item[2]
+  move.quoted = terms or '[null,null]'
   if move.followUp then
-    move.deleted = not perBuyer
-    return math.huge
-  elseif not perBuyer then
+    move.deleted = not terms
+    return UNLIMITED
+  elseif not terms then
     return 0, 'unknown-sku'
   elseif move.stock >= 0 then
     local units = redis.call('HMGET', move.item, 'total', 'reserved', 'sold')
     local total = units[1] or stock + units[2] + units[3]
-    return move.stock > MAX_SAFE_INTEGER - total and 0 or math.huge, 'overflow'
+    return move.stock > MAX_SAFE_INTEGER - total and 0 or UNLIMITED, 'overflow'
   end
 
   local credit = move.credit or NO_CREDIT
-  local room = math.floor((stock + credit[1]) / -move.stock)
-  if perBuyer == 'null' or not isOrder(move) then
+  local room = floor((stock + credit[1]) / -move.stock)
+  if sub(terms, -5) == 'null]' or not isOrder(move) then
     move.buyer = nil
   elseif not move.buyer then
     return 0, 'buyer-required'
@@ -40,9 +48,10 @@ local function roomFor(move, freshAt)
     if freshAt and not accounts.isFresh(move.buyer, freshAt) then
       return 0, 'stale-buyer'
     end
+    local _, perBuyer = accounts.split(terms)
     local allowed = perBuyer + (redis.call('HGET', move.buyer, 'stock') or 0) + credit[2]
     if allowed < room * -move.stock then
-      return math.floor(allowed / -move.stock), 'buyer-limit'
+      return floor(allowed / -move.stock), 'buyer-limit'
     end
   end
   return room, 'insufficient'
@@ -51,7 +60,7 @@ end
 -- How many times all the moves fit, why no more, and the index from 0 of the move that is the reason.
 -- It drops the buyer from a move whose SKU has no cap. Copies must have been fresh at `freshAt`.
 function moves.room(list, freshAt)
-  local least, reason, culprit = math.huge, '', 0
+  local least, reason, culprit = UNLIMITED, '', 0
   for index = 1, #list do
     local room, why = roomFor(list[index], freshAt)
     if room < least then
@@ -68,12 +77,15 @@ local stampHead
 
 -- The JSON of a `Stamp`, for moves that fit.
 function moves.stamp(list)
-  stampHead = stampHead or string.format('{"at":%d,"terms":[', clock.millis())
-  local terms = list[1] and list[1].quoted or ''
-  for index = 2, #list do
-    terms = terms .. ',' .. list[index].quoted
+  stampHead = stampHead or '{"at":' .. batch.digits(clock.millis()) .. ',"terms":['
+  if #list == 1 then
+    return stampHead .. list[1].quoted .. ']}'
   end
-  return stampHead .. terms .. ']}'
+  local terms = {}
+  for index = 1, #list do
+    terms[index] = list[index].quoted
+  end
+  return stampHead .. table.concat(terms, ',') .. ']}'
 end
 
 return moves

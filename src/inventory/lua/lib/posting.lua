@@ -1,11 +1,10 @@
 -- Runs script entries that each hold a posting and the number of calls that make it.
 --
 -- KEYS: each move's accounts; the revised entry, if any; the added entry of each call, if any
--- ARGV: the posting and the number of calls, as JSON (see scripts.ts)
+-- ARGV: the posting and the number of calls, as JSON (see posting-operation.ts)
 -- Outcomes: the stamp, if every call was posted. Otherwise: how many calls, from the first, were not refused;
 --   why the rest were; the index of the move that is the reason; the stamp; then the position of each call
 --   that met a conflict instead
-local accounts = require('inventory.accounts')
 local batch = require('redis.batch')
 local clock = require('redis.clock')
 local moves = require('inventory.moves')
@@ -20,7 +19,11 @@ local function readPosting()
     posting = cjson.decode(json)
     decoded[json] = posting
   end
-  accounts.ofMoves(posting.moves)
+  for index = 1, #posting.moves do
+    local move = posting.moves[index]
+    move.item = batch.key()
+    move.buyer = move.hasBuyer and batch.key()
+  end
   if posting.revised then
     posting.revised.key = batch.key()
   end
