@@ -170,7 +170,7 @@ describe.each(DATABASES)('on $name', ({ newDatabase, dialect }) => {
     expect(define(class Other {}, 'views')).toThrow(/not an entity/);
     for (const property of ['veiws', 'id', 'deletedAt'])
       expect(define(Article, property)).toThrow(/integer column/);
-    expect(define(Article, 'saves')).toThrow(/needs update: false in the @Column options of Article.saves/);
+    expect(define(Article, 'saves')).toThrow(/needs update: false on Article.saves/);
     expect(define(Pair, 'views')).toThrow(/primary key of Pair must be one/);
     await expect(define(Article, 'likes')().increment(1, -1)).rejects.toThrow(/unsigned/);
   });

@@ -221,7 +221,7 @@ describe.each(DATABASES)("stock in the app's table on $name", ({ newDatabase, di
     expect(define({ entity: 'Nothing' })).toThrow('not an entity');
     expect(define({ stock: 'quantity' })).toThrow('one of id, code, left');
     expect(define({ stock: 'cost' })).toThrow('integer column');
-    expect(define({ stock: 'id' })).toThrow('needs update: false in the @Column options of Product.id');
+    expect(define({ stock: 'id' })).toThrow('needs update: false on Product.id');
     expect(define({ sku: 'left' })).toThrow('unique');
     expect(define({ sku: undefined })).toThrow('sku must be a string');
   });

@@ -21,8 +21,9 @@ export function requireEntity(
 export function requireNoUpdate(column: Column, option: string, instead: string): void {
   if (!column.isUpdate) return;
   throw new InvalidOptionsError(
-    `${option} needs update: false in the @Column options of ${column.entityMetadata.name}.${column.propertyPath}. ` +
-      `Otherwise saving an entity that was loaded earlier writes its old value back. Change it with ${instead}.`,
+    `${option} needs update: false on ${column.entityMetadata.name}.${column.propertyPath}, as in ` +
+      "@Column({ type: 'int', update: false }). Otherwise saving an entity that was loaded earlier writes " +
+      `its old value back. Change the value with ${instead}.`,
   );
 }
 
