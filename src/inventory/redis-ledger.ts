@@ -75,20 +75,20 @@ export class RedisLedger implements Ledger {
 
   post(posting: Posting): Promise<Verdict> {
     // Nothing here is a copy, so nothing is stale.
-    return this.postings.run(this.keys.lane, posting) as Promise<Verdict>;
+    return this.postings.run<Verdict>(this.keys.lane, posting);
   }
 
   judge(posting: Posting): Promise<Verdict> {
-    return this.trials.run(this.keys.lane, posting) as Promise<Verdict>;
+    return this.trials.run<Verdict>(this.keys.lane, posting);
   }
 
   async entry(id: string): Promise<Entry | undefined> {
-    const body = (await this.reads.run(this.keys.lane, ['entry', this.keys.entry(id)])) as string | null;
+    const body = await this.reads.run<string | null>(this.keys.lane, ['entry', this.keys.entry(id)]);
     return body === null ? undefined : (JSON.parse(body) as Entry);
   }
 
   async item(sku: string): Promise<StockItem | null> {
-    return itemOf((await this.reads.run(this.keys.lane, ['item', this.keys.account(sku)])) as Figures);
+    return itemOf(await this.reads.run<Figures>(this.keys.lane, ['item', this.keys.account(sku)]));
   }
 
   create(sku: string, item: Required<NewStockItem>, tx?: Tx): Promise<boolean> {
