@@ -1,10 +1,10 @@
 import { Inject, Injectable, Optional, type Type } from '@nestjs/common';
 import type { ModuleRef } from '@nestjs/core';
 import { isObject, isPort } from 'class-validator';
-import { Redis, type RedisOptions } from 'ioredis';
+import type { RedisOptions } from 'ioredis';
 import { InvalidOptionsError } from './core/errors.js';
 import { quote } from './core/quote.js';
-import type { Client, RedisSource } from './redis/clients.js';
+import { clientWith, type Client, type RedisSource } from './redis/clients.js';
 import { isRedisSource, type RedisToolkitSchema } from './toolkit.options.js';
 
 interface ClientRegistry {
@@ -38,7 +38,7 @@ async function findHostClient(
   return undefined;
 }
 
-/** Turns ioredis's options in `redis` into a client to copy. That one never connects. */
+/** Turns ioredis's options in `redis` into a client to copy. */
 export function withClient(options: unknown): unknown {
   const { redis } = Object(options) as { redis?: unknown };
   if (!isObject<RedisOptions>(redis) || isRedisSource(redis)) return options;
@@ -49,7 +49,7 @@ export function withClient(options: unknown): unknown {
       'redis must be a URL, an ioredis client, or ioredis options with a host and a valid port, a path or sentinels',
     );
   }
-  return { ...(options as object), redis: new Redis({ ...redis, lazyConnect: true }) };
+  return { ...(options as object), redis: clientWith(redis) };
 }
 
 /** The Redis that the options name. `given` are the options before their check, which drops `redis: undefined`. */

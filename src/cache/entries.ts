@@ -17,7 +17,7 @@ const COLD_AFTER = 32;
 const JITTER = 0.1;
 
 /** Where an id's entry is. */
-export interface Place {
+interface Place {
   readonly key: string;
   readonly lane: number;
 }

@@ -21,7 +21,7 @@ const MAX_CHANGES = 10_000;
 const ALL_LANES = Array.from({ length: LANES }, (_, lane) => lane);
 
 /** A write, as the cache hears of it. With `fields`, it is a patch of a hash. */
-export interface Change {
+interface Change {
   readonly subject: string;
   readonly fields?: [name: string, member: string][];
 }

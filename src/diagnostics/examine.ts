@@ -1,6 +1,6 @@
 import { messageOf } from '../core/errors.js';
 import { Deadlines } from '../core/deadlines.js';
-import { Visit, type Destination, type Stop } from '../redis/inspector.js';
+import { Visit, type Destination, type Stop } from '../redis/visit.js';
 import { checkBiggestKeys } from './checks/biggest-keys.js';
 import type { Finding } from './checks/finding.js';
 import { checkServer } from './checks/server.js';

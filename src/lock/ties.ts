@@ -31,7 +31,7 @@ export class Ties {
 }
 
 /** The holds that one transaction keeps until it ends. */
-export class Tie {
+class Tie {
   private readonly kept: Hold[] = [];
   private readonly byKey = new Map<string, Hold>();
   private readonly lockInDatabase: NonNullable<Transaction['lock']>;

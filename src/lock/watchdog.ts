@@ -6,7 +6,7 @@ import { lockHeldLong } from './lock.events.js';
 const RETRY_MS = 250;
 
 /** What the watchdog asks for when a claim is due. */
-export interface Upkeep {
+interface Upkeep {
   renew(claim: Claim): Promise<void>;
   end(claim: Claim): Promise<unknown>;
 }

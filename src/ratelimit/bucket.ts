@@ -8,7 +8,7 @@ import { keyText } from './key.js';
 import { AMOUNT, isAmount, type BucketSchema, type RateLimitOutageRule } from './ratelimit.options.js';
 
 /** A bucket with the amounts of one call. */
-export interface Rule {
+interface Rule {
   readonly bucket: Bucket;
   readonly limit: number;
   readonly cost: number;

@@ -11,7 +11,7 @@ const OPTION_NAMES = new Set(Object.keys(new RuleSchema()));
 
 type Given = Partial<RateLimitRule>;
 
-export interface GuardedLimit {
+interface GuardedLimit {
   readonly bucket: Bucket;
   /** Missing where it depends on the request. */
   readonly limit?: number;

@@ -1,6 +1,6 @@
 import { IsIn, IsOptional } from 'class-validator';
 import type { Duration } from '../core/duration.js';
-import { Is, IsDuration } from '../core/options.js';
+import { Is, IsDuration, isPrintable } from '../core/options.js';
 
 const ALGORITHMS = ['fixed-window', 'sliding-window', 'token-bucket'] as const;
 const OUTAGE_RULES = ['local', 'allow', 'deny'] as const;
@@ -67,10 +67,7 @@ export const IsAlgorithm = (): PropertyDecorator => IsIn(ALGORITHMS);
 export const IsOutageRule = (): PropertyDecorator => IsIn(OUTAGE_RULES);
 
 export function IsName(): PropertyDecorator {
-  return Is(
-    'text of 1 to 200 printable characters',
-    (value) => typeof value === 'string' && /^[^\p{Cc}\p{Cs}]{1,200}$/u.test(value),
-  );
+  return Is('text of 1 to 200 printable characters', (value) => isPrintable(value, 200));
 }
 
 export class BucketSchema {

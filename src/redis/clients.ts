@@ -68,6 +68,11 @@ export function isCluster(client: Client): client is Cluster {
   return client.isCluster;
 }
 
+/** A client that only carries settings, for `createClient` to copy. It never connects. */
+export function clientWith(options: RedisOptions): Redis {
+  return new Redis({ ...options, lazyConnect: true });
+}
+
 function clientOf(source: RedisSource): Client {
   return typeof source === 'string' ? new Redis(source, { lazyConnect: true }) : source;
 }

@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import type { Command, Redis } from 'ioredis';
 import { scrubbed } from '../core/credentials.js';
+import type { Deadlines } from '../core/deadlines.js';
 import {
   createClient,
   createSideClient,
@@ -9,7 +10,6 @@ import {
   type Client,
   type RedisSource,
 } from './clients.js';
-import type { Deadlines } from '../core/deadlines.js';
 import { mastersOf, type Inspector } from './inspector.js';
 
 const REDISCOVER_PAUSE_MS = 100;

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Deadline, Deadlines } from '../core/deadlines.js';
 import { messageOf, OutcomeUnknownError, RedisUnavailableError, ScriptFailedError } from '../core/errors.js';
 import type { Connection } from './connection.js';
-import type { Deadline, Deadlines } from '../core/deadlines.js';
 import { PackedCommand } from './packed-command.js';
 import type { Command, Request } from './script.js';
 
@@ -20,7 +20,7 @@ export interface Receipt {
   sequence: number;
 }
 
-export interface Envelope {
+interface Envelope {
   readonly command: Command;
   readonly request: Request;
   readonly entries: number;

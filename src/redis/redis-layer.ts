@@ -18,7 +18,7 @@ import { Route } from './route.js';
 import { StampedRoute } from './stamped-route.js';
 import { Subscriber, type Listener } from './subscriber.js';
 
-export interface RedisLayerOptions {
+interface RedisLayerOptions {
   readonly source: RedisSource;
   readonly prefix: string;
   readonly timeoutMs: number;

@@ -1,8 +1,8 @@
 import type { Redis } from 'ioredis';
+import type { Deadlines } from '../core/deadlines.js';
 import { messageOf, RedisUnavailableError } from '../core/errors.js';
 import { Grouper } from '../core/grouper.js';
 import type { Connection } from './connection.js';
-import type { Deadlines } from '../core/deadlines.js';
 
 const MARKER_TTL_MS = 60_000;
 

@@ -1,7 +1,7 @@
+import type { Deadlines } from '../core/deadlines.js';
 import { isOutage, messageOf, RedisUnavailableError } from '../core/errors.js';
 import { outsideCaller } from '../core/outside-caller.js';
 import type { Connection } from './connection.js';
-import type { Deadlines } from '../core/deadlines.js';
 import { Exchange, type Receipt } from './exchange.js';
 import { PROBE } from './lua/generated.js';
 import type { Command, Request } from './script.js';
@@ -10,7 +10,7 @@ import { Turns } from './turns.js';
 // Bounds the receipts in Redis, and keeps a huge burst from using up its own deadline in Redis's queue.
 const MAX_IN_FLIGHT = 64;
 
-export interface RouteContext {
+interface RouteContext {
   readonly connection: Connection;
   readonly deadlines: Deadlines;
   /** Called with the cause when the route goes down, and with none when it is back. */

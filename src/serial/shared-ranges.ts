@@ -24,7 +24,7 @@ export interface RangeState {
 }
 
 /** A plain number is the first value taken. With `low`, it falls to this caller to fetch ahead. */
-export type Taken =
+type Taken =
   | number
   | { status: 'low'; first: number; state: RangeState }
   | { status: 'short'; state: RangeState }
