@@ -8,7 +8,7 @@ local batch = require('redis.batch')
 local clock = require('redis.clock')
 local epoch = require('redis.epoch')
 
-local leaseMs, lifetimeMs = batch.number(), batch.arg()
+local leaseUntil, lifetimeMs = batch.digits(clock.millis() + batch.number()), batch.arg()
 
 return batch.each(function()
   local key, token = batch.key(), batch.arg()
@@ -23,7 +23,7 @@ return batch.each(function()
   elseif copy[2] and copy[2] ~= token and copy[3] + 0 > clock.millis() then
     return 'wait'
   end
-  redis.call('HSET', key, 'lease', token, 'leaseUntil', clock.millis() + leaseMs, 'moved', 0, 'rose', 0)
+  redis.call('HSET', key, 'lease', token, 'leaseUntil', leaseUntil, 'moved', '0', 'rose', '0')
   redis.call('PEXPIRE', key, lifetimeMs)
   return 'load'
 end)

@@ -11,6 +11,7 @@ local batch = require('redis.batch')
 local clock = require('redis.clock')
 
 local refreshMs, holdMs, lifetimeMs = batch.number(), batch.number(), batch.arg()
+local freshUntil = batch.digits(clock.millis() + refreshMs)
 
 -- The account's fields, and the units in flight. Holds that have run out are dropped.
 local function read(key)
@@ -30,7 +31,9 @@ local function read(key)
 end
 
 local function clamp(figure, least, most)
-  return math.min(math.max(tonumber(figure) or least, least), most)
+  local number = tonumber(figure) or least
+  -- Most figures are right, and Redis is slow to turn a number into text.
+  return number >= least and number <= most and figure or math.min(math.max(number, least), most)
 end
 
 return batch.each(function()
@@ -40,12 +43,12 @@ return batch.each(function()
     return 'wait'
   end
   local doubt = held + copy.moved
-  redis.call('HDEL', key, 'lease', 'leaseUntil', 'terms')
+  redis.call('HDEL', key, 'lease', 'leaseUntil', 'moved', 'rose', 'terms')
   redis.call(
     'HSET',
     key,
-    'freshUntil',
-    clock.millis() + refreshMs,
+    accounts.freshField(),
+    freshUntil,
     'stock',
     clamp(copy.stock, row.stock - doubt, row.stock + copy.rose),
     'reserved',

@@ -7,7 +7,8 @@
 --   total             stock + reserved + sold, which a sale does not change, so that it writes one field
 -- A copy of a row in the store also has:
 --   sold
---   epoch, freshUntil when it must be loaded again
+--   epoch
+--   fresh:<history>   when it must be loaded again; a restart or a failover changes the field's name
 --   held:<second>     the units of the attempts admitted in that second that have not ended yet
 --   lease, leaseUntil who is loading it
 --   moved, rose       the units of the attempts that committed during the load: all, and those that added stock
@@ -16,14 +17,16 @@ local epoch = require('redis.epoch')
 
 local accounts = {}
 
--- Whether a copy with these fields was fresh at `at`.
-function accounts.wasFresh(freshUntil, itsEpoch, at)
-  return freshUntil and freshUntil + 0 > at and epoch.holds(itsEpoch)
+local freshField
+
+function accounts.freshField()
+  freshField = freshField or 'fresh:' .. epoch.history()
+  return freshField
 end
 
 function accounts.isFresh(key, at)
-  local copy = redis.call('HMGET', key, 'freshUntil', 'epoch')
-  return accounts.wasFresh(copy[1], copy[2], at)
+  local freshUntil = redis.call('HGET', key, accounts.freshField())
+  return freshUntil and freshUntil + 0 > at
 end
 
 -- The price and the cap, each as JSON.
@@ -37,7 +40,7 @@ end
 
 -- The next reader loads the copy again, and a load that is under way is not installed.
 function accounts.outdate(key)
-  redis.call('HDEL', key, 'freshUntil', 'lease', 'leaseUntil')
+  redis.call('HDEL', key, accounts.freshField(), 'lease', 'leaseUntil')
 end
 
 -- Redis is slow to turn a number into text, and a batch repeats a few amounts.

@@ -18,8 +18,8 @@ end
 local function roomFor(move, freshAt)
   local item
   if freshAt then
-    item = redis.call('HMGET', move.item, 'stock', 'terms', 'freshUntil', 'epoch')
-    if not accounts.wasFresh(item[3], item[4], freshAt) then
+    item = redis.call('HMGET', move.item, 'stock', 'terms', accounts.freshField())
+    if not item[3] or item[3] + 0 <= freshAt then
       return 0, 'stale'
     end
   else
