@@ -38,7 +38,7 @@ class StockTableSchema {
   price?: string;
 }
 
-export class InventorySchema {
+class InventorySchema {
   @IsOptional()
   table?: StockTable;
 

@@ -11,7 +11,7 @@ const PAGE = 100;
 const PRUNE_PAGE = 1000;
 const PRUNE_EVERY_MS = 60_000;
 
-export interface SweeperOptions {
+interface SweeperOptions {
   readonly name: string;
   readonly keep: Schedule;
   readonly refreshMs: number;

@@ -18,7 +18,7 @@ import type { Ending, Hold } from './hold.js';
 import { Settler } from './settler.js';
 import { GROUP_SIZE, sharedReads } from './shared-reads.js';
 
-export interface DurableLedgerOptions extends CopyTimes {
+interface DurableLedgerOptions extends CopyTimes {
   readonly name: string;
   readonly redis: RedisLayer;
   readonly keys: InventoryKeys;

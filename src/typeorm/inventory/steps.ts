@@ -1,6 +1,9 @@
 import { compose, joined, type Query } from '../sql/query.js';
 import type { Sql, SqlSyntax } from '../sql/sql.js';
 
+// Keeps one statement within PostgreSQL's 65,535 parameters.
+const MAX_STEPS = 8;
+
 /** A statement that writes rows. */
 export interface Step {
   readonly statement: Query;
@@ -15,7 +18,7 @@ export interface Step {
 /** Runs steps in order, inside a transaction. No two may write the same row, since PostgreSQL gets one statement. */
 export async function runSteps(sql: Sql, steps: Step[]): Promise<void> {
   let counts: unknown[] | undefined;
-  if (sql.dialect === 'postgres' && steps.length > 1) {
+  if (steps.length > 1 && fitInOne(sql, steps)) {
     const { text, parameters } = asOne(steps, `ARRAY[${steps.map(countOf).join(', ')}] AS counts`);
     counts = (await sql.rows<{ counts: unknown[] }>(text, parameters))[0]!.counts;
   }
@@ -26,12 +29,16 @@ export async function runSteps(sql: Sql, steps: Step[]): Promise<void> {
 }
 
 /** One statement that writes all the steps' rows, or else fails or matches none. Undefined if there is none. */
-export function allOrNothing({ dialect }: SqlSyntax, steps: Step[]): Query | undefined {
+export function allOrNothing(syntax: SqlSyntax, steps: Step[]): Query | undefined {
   if (steps.length === 1 && steps[0]!.expected?.rows === 1) return steps[0]!.statement;
-  if (dialect !== 'postgres') return undefined;
+  if (!fitInOne(syntax, steps)) return undefined;
   const conditions = steps.map((step, at) => `${countOf(step, at)} >= ${step.expected?.rows ?? 0}`);
   // Plain SQL cannot raise an error, but it can divide by zero.
   return asOne(steps, `1 / CAST(${conditions.join(' AND ')} AS integer)`);
+}
+
+function fitInOne({ dialect }: SqlSyntax, steps: Step[]): boolean {
+  return dialect === 'postgres' && steps.length <= MAX_STEPS;
 }
 
 function countOf(_: Step, at: number): string {

@@ -1,0 +1,37 @@
+import { INVENTORY_STORE, type InventoryStore } from 'nestjs-redis-toolkit';
+import { DATABASES } from '../support/servers.js';
+import { times } from '../support/wait.js';
+import { codeOf, openShop } from './shop.js';
+
+const NOTHING = { entries: [], buyers: [], items: [] };
+
+describe.each(DATABASES)('the stock store on $name', ({ newDatabase }) => {
+  async function setUp() {
+    const shop = await openShop({ database: await newDatabase() });
+    return { ...shop, rows: shop.app.get<InventoryStore>(INVENTORY_STORE).open('main') };
+  }
+  const idOf = (at) => String(at).padStart(5, '0');
+  const entries = (count, revision) =>
+    times(count, (at) => ({
+      id: idOf(at),
+      revision,
+      body: `${revision}.${at}`,
+      task: 'prune' as const,
+      dueAt: 4e12 + at,
+    }));
+
+  it('applies more changes at once than one statement has parameters for', async () => {
+    const { rows } = await setUp();
+    for (const revision of [1, 2]) await rows.apply({ ...NOTHING, entries: entries(23_000, revision) });
+    expect([...(await rows.entries([idOf(0), idOf(22_999)])).values()].sort()).toEqual(['2.0', '2.22999']);
+  });
+
+  it('applies nothing when one entry of many is not at the revision before', async () => {
+    const { rows, stock, stored } = await setUp();
+    await stock.create('a', { stock: 5 });
+    await rows.apply({ ...NOTHING, entries: entries(9, 1) });
+    const items = [{ sku: 'a', stock: -1, reserved: 0, sold: 1 }];
+    expect(await codeOf(rows.apply({ ...NOTHING, entries: entries(10, 2), items }))).toBe('STOCK_CONFLICT');
+    expect([await stored(), (await rows.entries([idOf(0)])).get(idOf(0))]).toEqual([[5, 0, 0], '1.0']);
+  });
+});
