@@ -1,3 +1,4 @@
+import { Attachment } from '../core/attachment.js';
 import { InvalidArgumentError, UsageError } from '../core/errors.js';
 import {
   NotInTransactionError,
@@ -14,7 +15,7 @@ import { WAITING } from './terms.js';
 
 /** Finds the locks of a transaction. */
 export class Ties {
-  private readonly ties = new WeakMap<Transaction, Tie>();
+  private readonly ties = new Attachment<Transaction, Tie>();
 
   constructor(
     private readonly transactions: Transactions,

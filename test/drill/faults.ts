@@ -178,7 +178,7 @@ function clusterFaults(cluster: RedisCluster): Fault[] {
 export function hostFaults({ sql, network, fleet }: Stage): Fault[] {
   return [
     { name: 'SQL restart', inject: () => sql.restart() },
-    { name: 'lost COMMIT replies', inject: () => loseReplies([network.sql], /(?<!READ )COMMIT/) },
+    { name: 'lost COMMIT replies', inject: () => loseReplies([network.sql], /(?<!READ )COMMIT|WITH step0/) },
     { name: 'app killed', restartsApp: true, inject: (random) => fleet.replace(random.pick(fleet.members)) },
     {
       name: 'app paused',

@@ -1,3 +1,4 @@
+import { Attachment } from '../../core/attachment.js';
 import type { Transaction, TransactionOutcome, Tx } from '../../core/transaction.js';
 import { StockConflictError } from '../inventory.errors.js';
 import type { Entry, Posting } from '../ledger.js';
@@ -11,7 +12,7 @@ export interface Participant {
   settle(holds: Hold[], ending: Ending): Promise<void>;
 }
 
-const enlisted = new WeakMap<Transaction, Map<Participant, Enlistment>>();
+const enlisted = new Attachment<Transaction, Map<Participant, Enlistment>>();
 
 /** One inventory's holds in one transaction. They reach the store just before COMMIT, so hot rows are locked briefly. */
 export class Enlistment {

@@ -1,4 +1,5 @@
 import type { ExecutionContext } from '@nestjs/common';
+import { Attachment } from '../../core/attachment.js';
 import { RedisUnavailableError, type RedisToolkitError } from '../../core/errors.js';
 import type { Id } from '../../core/id.js';
 import type { Bucket, Charge } from '../bucket.js';
@@ -26,7 +27,7 @@ interface Progress {
 }
 
 // Nest gives all the guards of one call the same context.
-const progressOf = new WeakMap<ExecutionContext, Progress>();
+const progressOf = new Attachment<ExecutionContext, Progress>();
 
 /** Enforces the limits of one handler. */
 export class RouteLimits {

@@ -10,7 +10,7 @@ export class Autocommit implements Transaction {
   }
 
   afterCompletion(hook: (outcome: TransactionOutcome) => unknown): void {
-    this.hooks.completions.push({ hook, undone: false });
+    this.hooks.onCompletion(hook);
   }
 
   afterSavepointRollback(): void {

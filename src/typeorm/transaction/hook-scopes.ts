@@ -24,7 +24,7 @@ export async function runHooks(hooks: Task[]): Promise<void> {
 export class HookScopes {
   readonly steps: Task[] = [];
   readonly undos: Task[] = [];
-  readonly completions: Completion[] = [];
+  private readonly completions: Completion[] = [];
 
   // A savepoint owns the hooks that were added after it.
   private readonly savepoints: { name: string; steps: number; undos: number; completions: number }[] = [];

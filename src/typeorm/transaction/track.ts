@@ -1,4 +1,5 @@
 import type { DataSource, EntityManager, QueryRunner } from 'typeorm';
+import { Attachment } from '../../core/attachment.js';
 import { NotInTransactionError, type Tx } from '../../core/transaction.js';
 import { RunnerWatch } from './runner-watch.js';
 import type { TrackedTransaction } from './tracked-transaction.js';
@@ -9,7 +10,7 @@ const BORROWING_METHODS = ['transaction', 'save', 'remove', 'softRemove', 'recov
 type Borrowers = Record<(typeof BORROWING_METHODS)[number], (...args: unknown[]) => Promise<unknown>>;
 
 const tracked = new WeakSet<DataSource>();
-const watches = new WeakMap<QueryRunner, RunnerWatch>();
+const watches = new Attachment<QueryRunner, RunnerWatch>();
 
 /**
  * Lets hooks and `{ tx }` work on a DataSource's transactions. `RedisToolkitTypeOrmModule` does this for each
