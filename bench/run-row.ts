@@ -15,21 +15,28 @@ export interface Job {
 /** Each contender's median round, ours first. */
 export type Medians = (Sample & { name: string })[];
 
-/** After the first timed round, a peer goes on only if it has this share of the best peer's speed. */
+/** After its second round, a peer goes on only if it has this share of the best peer's speed. */
 const CONTENDING = 0.5;
+/** V8 takes about this long to finish optimising a contender that makes some thousand calls a second. */
+const WARM_UP_MS = 600;
 
 async function race(
   contenders: Contender[],
   job: Job,
   speedOf: (sample: Sample) => number,
+  warmUpMs: number,
 ): Promise<Medians> {
-  let entries = contenders.map((contender) => ({ contender, samples: [] as Sample[] }));
+  const speeds: number[] = [];
+  for (const contender of contenders) speeds.push(speedOf(await contender.measure()));
+  const bar = job.allPeers ? 0 : CONTENDING * Math.max(...speeds.slice(1));
+  const entries = contenders
+    .filter((_, at) => at === 0 || speeds[at]! >= bar)
+    .map((contender) => ({ contender, samples: [] as Sample[] }));
+  for (const { contender } of entries) {
+    for (const until = performance.now() + warmUpMs; performance.now() < until;) await contender.measure();
+  }
   for (let round = 1; round <= job.rounds; round++) {
     for (const { contender, samples } of entries) samples.push(await contender.measure());
-    if (round !== 1 || job.allPeers) continue;
-    const speeds = entries.map(({ samples }) => speedOf(samples[0]!));
-    const bar = CONTENDING * Math.max(...speeds.slice(1));
-    entries = entries.filter((_, at) => at === 0 || speeds[at]! >= bar);
   }
   return entries.map(({ contender, samples }) => ({
     name: contender.name,
@@ -46,7 +53,10 @@ async function measure(job: Job): Promise<Medians[]> {
     const { ours, peers } = await row.setUp(stage);
     for (const contender of [ours, ...peers]) await contender.measure();
     const results = new Map<number, Medians>();
-    for (stage.callers of counts) results.set(stage.callers, await race([ours, ...peers], job, speedOf));
+    for (stage.callers of counts) {
+      const warmUpMs = results.size === 0 ? WARM_UP_MS : 0;
+      results.set(stage.callers, await race([ours, ...peers], job, speedOf, warmUpMs));
+    }
     return job.callers.map((callers) => results.get(callers)!);
   });
 }

@@ -11,7 +11,7 @@ import type { Stage } from '../stage.js';
 import { Customers, CUSTOMERS } from './customers.js';
 
 const SKU = 'kettle';
-const WARM_UP_MS = 6000;
+const WARM_UP_MS = 20_000;
 const OURS = 'dist/examples/shop/src/main.js';
 const PEERS = 'dist/bench/shop/peers/main.js';
 const ENTITIES = 'dist/examples/shop/src/*/*.entity.js';

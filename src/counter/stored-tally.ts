@@ -1,5 +1,6 @@
 import { toMillis } from '../core/duration.js';
 import { OutcomeUnknownError, RedisUnavailableError } from '../core/errors.js';
+import { Grouper } from '../core/grouper.js';
 import type { Lifecycle } from '../core/lifecycle.js';
 import { quote } from '../core/quote.js';
 import { repeat } from '../core/repeat.js';
@@ -16,6 +17,7 @@ import { ALL_SHARDS, homeOf, HotIds, type Shards, type ShardScript } from './sha
 import type { Tally } from './tally.js';
 
 const MAX_ATTEMPTS = 10;
+const TOPS_PER_QUERY = 1000;
 const FORGET_EVERY_MS = 60_000;
 
 interface Attempt extends Increment {
@@ -29,6 +31,7 @@ export class StoredTally implements Tally {
   private readonly flusher: Flusher;
   private readonly reader: Reader;
   private readonly recorder: Recorder;
+  private readonly tops = new Grouper(TOPS_PER_QUERY, (counts: number[]) => this.rank(counts));
 
   constructor(
     private readonly counter: string,
@@ -65,13 +68,18 @@ export class StoredTally implements Tally {
     return this.reader.read(id);
   }
 
-  async top(count: number): Promise<CounterRank[]> {
-    await this.flush().catch(ignoreOutage);
-    return this.store.top(this.counter, count);
+  top(count: number): Promise<CounterRank[]> {
+    return this.tops.run(count);
   }
 
   flush(): Promise<void> {
     return this.flusher.flush();
+  }
+
+  private async rank(counts: number[]): Promise<CounterRank[][]> {
+    await this.flush().catch(ignoreOutage);
+    const ranks = await this.store.top(this.counter, Math.max(...counts));
+    return counts.map((count) => ranks.slice(0, count));
   }
 
   private async flushAndRetry(call: Attempt): Promise<boolean> {
@@ -95,7 +103,9 @@ export class StoredTally implements Tally {
     repeat(lifecycle, `Forgetting old events of ${subject}`, forgetEveryMs, () =>
       this.store.forgetEvents?.(lifecycle.stopping),
     );
-    lifecycle.onShutdown('release', () => Promise.all([this.recorder.idle(), this.reader.idle()]));
+    lifecycle.onShutdown('release', () =>
+      Promise.all([this.recorder.idle(), this.reader.idle(), this.tops.idle()]),
+    );
     lifecycle.onShutdown('release', () => this.flush());
   }
 }

@@ -52,6 +52,14 @@ it('keeps holders, waiters and barred claims as a model does, in any order of ca
   await fc.assert(property, { seed: 1, numRuns: 40 });
 });
 
+it('refuses a try without rewriting a lone holder', async () => {
+  const { locks, redisKey } = await lockApp();
+  const held = await locks.acquire('k');
+  expect(await locks.tryAcquire('k')).toBeNull();
+  expect(await redisClient().type(redisKey('k'))).toBe('string');
+  await held.release();
+});
+
 it('ends a lease without reading the waiters behind the first', async () => {
   const server = await privateRedis();
   const { app, locks } = await lockApp({ redis: server.url });
