@@ -32,7 +32,10 @@ export interface Transaction {
    * Hooks run in order, those with `first` before the others.
    */
   afterCompletion(hook: (outcome: TransactionOutcome) => unknown, options?: { first?: boolean }): void;
-  /** Runs as soon as a savepoint that is open now rolls back, while the transaction goes on. */
+  /**
+   * Runs as soon as a savepoint that is open now rolls back, while the transaction goes on.
+   * All such hooks are called before any is awaited.
+   */
   afterSavepointRollback(hook: () => unknown): void;
   /**
    * Takes locks in the database until the transaction ends, and resolves to false if they stay busy.

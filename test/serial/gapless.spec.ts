@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { RedisLocks } from 'nestjs-redis-toolkit';
 import { DATABASES } from '../support/servers.js';
 import { gate, times } from '../support/wait.js';
 import { atOnce, oneTo, serialApp, sorted } from './support.js';
@@ -112,6 +113,30 @@ describe.each(DATABASES)('a gapless serial on $name', ({ newDatabase }) => {
       expect(await dataSource.transaction((tx) => serial.next({ tx }))).toBe('000001');
     },
   );
+
+  it('leaves no gap when a call starts counting behind the rollback of a savepoint that tied locks', async () => {
+    const { app, serials, dataSource, store } = await serialApp({ database: await newDatabase() });
+    const serial = serials.define('invoice', INVOICE);
+    const take = () => dataSource.transaction((tx) => serial.next({ tx }));
+    await take();
+    const rolledBack = gate();
+    const update = store.update.bind(store);
+    store.update = (...args) => rolledBack.opened.then(() => update(...args));
+    dataSource.subscribers.push({
+      afterQuery: ({ query }) => void (query.startsWith('ROLLBACK TO') && rolledBack.open()),
+    });
+    await dataSource.transaction('READ COMMITTED', async (manager) => {
+      let call!: Promise<unknown>;
+      const failed = manager.transaction(async (tx) => {
+        for (const key of ['a', 'b']) await app.get(RedisLocks).acquire(key, { tx });
+        call = serial.next({ tx }).catch(() => undefined);
+        throw undo;
+      });
+      await expect(failed).rejects.toBe(undo);
+      await call;
+    });
+    expect(await take()).toBe('000002');
+  });
 
   it('refuses a manager that is not passed as { tx }', async () => {
     const { dataSource, serial } = await setUp(undefined, { mode: 'segment' });

@@ -137,7 +137,8 @@ export class RunnerWatch {
     if (control.kind === 'release') transaction.hooks.release(control.savepoint);
     if (control.kind === 'rollbackTo') {
       transaction.failure = undefined;
-      await runHooks(transaction.hooks.rollBackTo(control.savepoint));
+      // Together: while one waited for a server, an abandoned call could go on without having been told.
+      await Promise.all(transaction.hooks.rollBackTo(control.savepoint).map((undo) => runHooks([undo])));
     }
     return result;
   }
