@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Injectable, type OnApplicationShutdown } from '@nestjs/common';
+import { Injectable, type OnApplicationShutdown, type OnModuleInit } from '@nestjs/common';
 import { backgroundFailed } from './events.js';
 
 const PHASES = ['drain', 'release', 'disconnect'] as const;
@@ -13,10 +13,14 @@ type ShutdownPhase = (typeof PHASES)[number];
  * Nest calls this hook after its servers have answered their last request.
  */
 @Injectable()
-export class Lifecycle implements OnApplicationShutdown {
+export class Lifecycle implements OnModuleInit, OnApplicationShutdown {
   private readonly steps: { phase: ShutdownPhase; step: () => unknown }[] = [];
   private readonly stopper = new AbortController();
   private done?: Promise<void>;
+  private start!: () => void;
+
+  /** Resolves once Nest has made the app. One that fails before then is never closed, so nothing may run in it. */
+  readonly started = new Promise<void>((resolve) => (this.start = resolve));
 
   /** Aborts when shutdown begins. */
   readonly stopping: AbortSignal = this.stopper.signal;
@@ -33,6 +37,10 @@ export class Lifecycle implements OnApplicationShutdown {
   /** Steps of one phase run together. */
   onShutdown(phase: ShutdownPhase, step: () => unknown): void {
     this.steps.push({ phase, step });
+  }
+
+  onModuleInit(): void {
+    this.start();
   }
 
   onApplicationShutdown(): Promise<void> {

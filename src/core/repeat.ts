@@ -5,12 +5,13 @@ import type { Lifecycle } from './lifecycle.js';
 import { outsideCaller } from './outside-caller.js';
 
 /**
- * Runs background work until shutdown, pausing `everyMs` before each run. Runs never overlap, the pause does
+ * Runs background work from start-up to shutdown, pausing `everyMs` before each run. Runs never overlap, the pause does
  * not keep the process alive, and shutdown waits a while for a run in progress.
  */
 export function repeat(lifecycle: Lifecycle, task: string, everyMs: number, work: () => unknown): void {
   let running = false;
   void outsideCaller(async () => {
+    await lifecycle.started;
     let failing = false;
     while (await lifecycle.pause(everyMs)) {
       running = true;

@@ -8,6 +8,7 @@ async function startRun() {
   const released = jest.fn();
   repeat(lifecycle, 'Sweeping', 1, () => (begun.open(), finished.opened));
   lifecycle.onShutdown('release', released);
+  lifecycle.onModuleInit();
   await begun.opened;
   return { lifecycle, released, finish: finished.open };
 }

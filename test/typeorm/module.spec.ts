@@ -1,6 +1,7 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Test } from '@nestjs/testing';
 import { TypeOrmModule } from '@nestjs/typeorm';
-import { RedisToolkitModule } from 'nestjs-redis-toolkit';
+import { RedisCounters, RedisToolkitModule } from 'nestjs-redis-toolkit';
 import { RedisToolkitHealthIndicator } from 'nestjs-redis-toolkit/terminus';
 import { RedisToolkitTypeOrmModule } from 'nestjs-redis-toolkit/typeorm';
 import { DataSource } from 'typeorm';
@@ -58,6 +59,22 @@ describe('a missing module', () => {
       );
       await expect(start(order([serial(), store(), failing(), root()]))).rejects.toThrow('no database');
     }
+  });
+});
+
+describe('an app that fails to start', () => {
+  it('leaves no background work running, since nobody can close it', async () => {
+    const forgetEvents = jest.fn();
+    const idle = () => Promise.resolve([]);
+    const own = { add: idle, mark: idle, read: idle, top: idle, record: idle, forgetEvents };
+    const useFactory = (counters: RedisCounters) => {
+      counters.define('views', { store: own as never, keepEventsFor: '1s' });
+      throw new Error('no start');
+    };
+    const failing = { provide: 'failing', useFactory, inject: [RedisCounters] };
+    await expect(start([root()], [failing as never])).rejects.toThrow('no start');
+    await sleep(1200);
+    expect(forgetEvents).not.toHaveBeenCalled();
   });
 });
 
