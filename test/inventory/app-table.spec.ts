@@ -20,6 +20,7 @@ const Ticket = new EntitySchema<Record<string, unknown>>({
   columns: {
     id: { type: 'uuid', primary: true, generated: 'uuid' },
     seats: { type: 'bigint', update: false },
+    printed: { type: 'bigint', nullable: true },
     title: { type: String },
   },
 });
@@ -222,6 +223,10 @@ describe.each(DATABASES)("stock in the app's table on $name", ({ newDatabase, di
     expect(define({ stock: 'quantity' })).toThrow('one of id, code, left');
     expect(define({ stock: 'cost' })).toThrow('integer column');
     expect(define({ stock: 'id' })).toThrow('needs update: false on Product.id');
+    // Copied with another type, the example would have `synchronize` drop the column.
+    expect(define({ entity: Ticket, sku: 'id', stock: 'printed', price: undefined })).toThrow(
+      "@Column({ type: 'bigint', update: false })",
+    );
     expect(define({ sku: 'left' })).toThrow('unique');
     expect(define({ sku: undefined })).toThrow('sku must be a string');
   });

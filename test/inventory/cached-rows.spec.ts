@@ -53,6 +53,31 @@ describe.each(DATABASES)('a cache of an entity that a store writes to, on $name'
     expect(await shows.get(3)).toMatchObject({ seats: 7 });
   });
 
+  it("sees the app's own write whose text looks like a store's", async () => {
+    const { dataSource, shows } = await setUp();
+    const table = dataSource.driver.escape('show');
+    await dataSource.query(`UPDATE ${table} SET code = '/* redis_toolkit */' WHERE id = 1`);
+    expect(await shows.get(1)).toMatchObject({ code: '/* redis_toolkit */' });
+  });
+
+  it.each(['item', 'buyer'])(
+    "keeps the rows of a table named %s when the toolkit's own change",
+    async (name) => {
+      const entity = new EntitySchema<{ id: number }>({
+        name,
+        columns: { id: { type: Number, primary: true } },
+      });
+      const shop = await openShop({ database: await newDatabase(), typeorm: { entities: [entity] } });
+      const load = jest.fn((id: number) => ({ id }));
+      const cache = shop.app.get(RedisCaches).define(name, { entity, load, ttl: '1h' });
+      await shop.stock.create('a', { stock: 5, perBuyer: 2 });
+      await cache.get(1);
+      await shop.dataSource.transaction((tx) => shop.stock.deduct(one(), { id: 1, buyer: 'ann', tx }));
+      await cache.get(1);
+      expect(load).toHaveBeenCalledTimes(1);
+    },
+  );
+
   it('shows each count that reaches its column, and keeps the other rows', async () => {
     const { app, dataSource, shows, loaded } = await setUp();
     const column = { entity: Show, property: 'views' };

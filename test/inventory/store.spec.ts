@@ -1,4 +1,5 @@
 import { INVENTORY_STORE, type InventoryStore } from 'nestjs-redis-toolkit';
+import { EntitySchema } from 'typeorm';
 import { DATABASES } from '../support/servers.js';
 import { times } from '../support/wait.js';
 import { codeOf, openShop } from './shop.js';
@@ -24,6 +25,38 @@ describe.each(DATABASES)('the stock store on $name', ({ newDatabase }) => {
     const { rows } = await setUp();
     for (const revision of [1, 2]) await rows.apply({ ...NOTHING, entries: entries(23_000, revision) });
     expect([...(await rows.entries([idOf(0), idOf(22_999)])).values()].sort()).toEqual(['2.0', '2.22999']);
+  });
+
+  it('keeps text that looks like SQL, a placeholder or an array as it is', async () => {
+    const { stock } = await setUp();
+    const texts = ['?', '??', '$1', '$&', 'NULL', '{a,b}', '"', "'", '\\', ' a ', 'A', 'a', '😀', '/*', '--'];
+    for (const sku of texts) await stock.create(sku, { stock: 50, perBuyer: 9 });
+    const lines = texts.map((sku, at) => ({ sku, quantity: 1 + (at % 3) }));
+    await Promise.all(texts.map((id) => stock.reserve(lines, { id, buyer: id })));
+    await Promise.all(texts.map((id, at) => (at % 3 ? stock.release(id) : stock.confirm(id))));
+    await Promise.all(texts.map((sku, at) => stock.update(sku, { price: `${at}.5` })));
+    await Promise.all(texts.map((sku) => stock.resync(sku)));
+    expect(await stock.getMany(texts)).toMatchObject(
+      lines.map(({ quantity }, at) => ({ stock: 50 - 5 * quantity, reserved: 0, price: `${at}.5` })),
+    );
+  });
+
+  it('sells from a table whose names hold question marks', async () => {
+    const entity = new EntitySchema<Record<string, unknown>>({
+      name: 'what?',
+      columns: { id: { type: Number, primary: true }, 'left?': { type: Number, update: false } },
+    });
+    const { stock, figures } = await openShop(
+      { database: await newDatabase(), typeorm: { entities: [entity] } },
+      { table: { entity, sku: 'id', stock: 'left?' } },
+    );
+    for (const sku of [1, 2]) await stock.create(sku, { stock: 5 });
+    await stock.deduct(
+      [1, 2].map((sku) => ({ sku, quantity: sku })),
+      { id: 'x' },
+    );
+    await stock.resync(2);
+    expect(await figures('2')).toEqual([3, 0, 2]);
   });
 
   it('applies nothing when one entry of many is not at the revision before', async () => {

@@ -20,7 +20,7 @@ const COMPARISON = new RegExp(
 );
 const ASSIGNMENT = new RegExp(String.raw`(?<!\w)(${NAME})\s*=\s*(?:(${VALUE})\s*(?=,|$))?`, 'g');
 
-/** Marks a store's statement, whose rows the caches have been told of already. */
+/** Ends a store's statement. It writes the toolkit's tables, or rows that the caches have been told of already. */
 export const ANNOUNCED = '/* redis_toolkit */';
 
 const bare = (name: string): string => name.replace(/["`]/g, '').toLowerCase();
@@ -43,7 +43,7 @@ export class WriteStatement {
 
   static from(statement: string, parameters: unknown): WriteStatement | undefined {
     const text = statement.replace(LEADING_COMMENTS, '');
-    if (!WRITES.test(text) || text.includes(ANNOUNCED)) return undefined;
+    if (text.endsWith(ANNOUNCED) || !WRITES.test(text)) return undefined;
     return new WriteStatement(text.trimEnd().replace(/;$/, ''), Array.isArray(parameters) ? parameters : []);
   }
 

@@ -4,6 +4,8 @@ import type { Sql, SqlSyntax } from '../sql/sql.js';
 // Keeps one statement within PostgreSQL's 65,535 parameters.
 const MAX_STEPS = 8;
 
+const CONFLICT = 'redis_toolkit: a conflict over stock or an id, which the toolkit handles';
+
 /** A statement that writes rows. */
 export interface Step {
   readonly statement: Query;
@@ -33,8 +35,9 @@ export function allOrNothing(syntax: SqlSyntax, steps: Step[]): Query | undefine
   if (steps.length === 1 && steps[0]!.expected?.rows === 1) return steps[0]!.statement;
   if (!fitInOne(syntax, steps)) return undefined;
   const conditions = steps.map((step, at) => `${countOf(step, at)} >= ${step.expected?.rows ?? 0}`);
-  // Plain SQL cannot raise an error, but it can divide by zero.
-  return asOne(steps, `1 / CAST(${conditions.join(' AND ')} AS integer)`);
+  // Plain SQL cannot raise an error, but a cast can fail, and it shows its text in the server's log.
+  const verdict = `CASE WHEN ${conditions.join(' AND ')} THEN '1' ELSE '${CONFLICT}' END`;
+  return asOne(steps, `CAST(${verdict} AS integer)`);
 }
 
 function fitInOne({ dialect }: SqlSyntax, steps: Step[]): boolean {

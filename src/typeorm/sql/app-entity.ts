@@ -2,7 +2,6 @@
 import type { DataSource, EntityMetadata, EntityTarget } from 'typeorm';
 import { InvalidOptionsError } from '../../core/errors.js';
 import { quote } from '../../core/quote.js';
-import { ANNOUNCED } from '../cache/write-statement.js';
 
 export type Column = EntityMetadata['columns'][number];
 
@@ -20,15 +19,18 @@ export function requireEntity(
 /** `save` writes every property that differs from the row, so an entity that was loaded earlier would undo ours. */
 export function requireNoUpdate(column: Column, option: string, instead: string): void {
   if (!column.isUpdate) return;
+  const type = typeof column.type === 'string' ? `type: '${column.type}', ` : '';
   throw new InvalidOptionsError(
     `${option} needs update: false on ${column.entityMetadata.name}.${column.propertyPath}, as in ` +
-      "@Column({ type: 'int', update: false }). Otherwise saving an entity that was loaded earlier writes " +
+      `@Column({ ${type}update: false }). Otherwise saving an entity that was loaded earlier writes ` +
       `its old value back. Change the value with ${instead}.`,
   );
 }
 
 /** The entity's table, ready for a statement. Writes to it go through `TypeOrmEntityWatcher.announce`. */
 export function tableOf({ driver }: DataSource, { tablePath }: EntityMetadata): string {
-  const parts = tablePath.split('.').map((part) => driver.escape(part));
-  return `${parts.join('.')} ${ANNOUNCED}`;
+  return tablePath
+    .split('.')
+    .map((part) => driver.escape(part))
+    .join('.');
 }

@@ -43,7 +43,7 @@ export class Sql extends SqlSyntax {
   constructor(
     dataSource: DataSource,
     readonly runner: QueryRunner,
-    private readonly beforeStatement?: () => void,
+    private readonly beforeSending = (statement: string): string => statement,
   ) {
     super(dataSource);
   }
@@ -65,9 +65,7 @@ export class Sql extends SqlSyntax {
   }
 
   private async run(statement: string, parameters: unknown[]): Promise<QueryResult> {
-    this.beforeStatement?.();
-    let position = 0;
-    const text = this.dialect === 'postgres' ? statement.replaceAll('?', () => `$${++position}`) : statement;
+    const text = this.beforeSending(this.dialect === 'postgres' ? numbered(statement) : statement);
     try {
       return await this.runner.query(text, parameters, true);
     } catch (error) {
@@ -79,4 +77,10 @@ export class Sql extends SqlSyntax {
       throw new UsageError('TABLE_MISSING', `${message}. ${fix}`, error);
     }
   }
+}
+
+/** PostgreSQL's placeholders. A quoted name may hold a question mark of its own. */
+function numbered(statement: string): string {
+  let position = 0;
+  return statement.replace(/"[^"]*"|\?/g, (match) => (match === '?' ? `$${++position}` : match));
 }

@@ -10,6 +10,7 @@ import type { Deadlines } from '../../core/deadlines.js';
 import type { Lifecycle } from '../../core/lifecycle.js';
 import { outsideCaller } from '../../core/outside-caller.js';
 import type { Tx } from '../../core/transaction.js';
+import { ANNOUNCED } from '../cache/write-statement.js';
 import { requireTransaction } from '../transaction/track.js';
 import type { TrackedTransaction } from '../transaction/tracked-transaction.js';
 import { boundedRunner } from './bounded-runner.js';
@@ -75,8 +76,11 @@ export class StorePool {
   /** Statements inside the caller's transaction. Their errors stay as TypeORM threw them. */
   within(tx: Tx): Sql {
     const transaction = this.transactionOf(tx);
-    // Under Promise.all, a sibling's error rolls back in mid-call, and the next statement would commit alone.
-    return new Sql(this.app, transaction.runner, () => transaction.requireOpen());
+    return new Sql(this.app, transaction.runner, (statement) => {
+      // Under Promise.all, a sibling's error rolls back in mid-call, and the next statement would commit alone.
+      transaction.requireOpen();
+      return `${statement} ${ANNOUNCED}`;
+    });
   }
 
   /** The caller's transaction, which must be on the database that has the stores' tables. */
