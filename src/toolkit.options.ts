@@ -45,7 +45,7 @@ export class RedisToolkitSchema {
   prefix!: string;
 
   @IsOptional()
-  @Is(`${URL_FORM}; a Unix socket's path; or an ioredis Redis or Cluster`, isRedisSource)
+  @Is(`${URL_FORM}; a Unix socket's path; ioredis's options; or an ioredis Redis or Cluster`, isRedisSource)
   redis?: RedisSource;
 
   @IsOptional()
