@@ -45,7 +45,7 @@ export class Batch<Call, Result, Reply> {
     this.weight += operation.weigh?.(call) ?? 1;
   }
 
-  /** The promise of the latest call. Take it once for each. */
+  /** The promise of the latest call. Take it once for each, before the next is added. */
   promiseLatest(): Promise<unknown> {
     return this.replies.then(this.answerNext, this.failNext);
   }

@@ -34,11 +34,11 @@ export class Batcher<Call, Result, Reply = unknown> {
     const index = lane % this.routes.length;
     const batch = this.open[index] ?? this.begin(index);
     batch.add(call, onResult, onError);
-    if (scriptCalled.channel.hasSubscribers) {
-      scriptCalled({ script: this.operation.script.name, result: batch.watchLatest() });
-    }
+    const watched = scriptCalled.channel.hasSubscribers && batch.watchLatest();
     const next = batch.promiseLatest() as Promise<Next>;
     if (batch.weight >= this.batchSize) void this.flush(index);
+    // Last, since a listener may make a call of its own.
+    if (watched) scriptCalled({ script: this.operation.script.name, result: watched });
     return next;
   }
 

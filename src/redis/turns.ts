@@ -13,28 +13,39 @@ interface Waiter {
 export class Turns {
   taken = 0;
   private readonly waiting: Waiter[] = [];
-  private readonly patienceMs: number;
+  /** A clock that runs only as far as batches could have been answered. */
+  private servedMs = 0;
+  private passedAt = 0;
 
   constructor(
     private readonly most: number,
-    timeoutMs: number,
-  ) {
-    this.patienceMs = PATIENCE_IN_TIMEOUTS * timeoutMs;
-  }
+    private readonly timeoutMs: number,
+  ) {}
 
   /** Returns nothing when a turn is free, so that the batch leaves without a pause. */
   take(): Promise<void> | undefined {
-    if (this.taken < this.most) return void this.taken++;
-    const until = performance.now() + this.patienceMs;
+    if (this.taken < this.most) {
+      this.taken++;
+      return undefined;
+    }
+    const until = this.servedMs + PATIENCE_IN_TIMEOUTS * this.timeoutMs;
     return new Promise((resolve, reject) => this.waiting.push({ until, resolve, reject }));
   }
 
   pass(): void {
-    while (this.waiting[0] && this.waiting[0].until < performance.now()) {
-      this.waiting.shift()!.reject(new RedisUnavailableError('it answers more slowly than calls arrive'));
-    }
+    if (this.waiting.length > 0) this.refuseOverdue();
     const next = this.waiting.shift();
     if (next) next.resolve();
     else this.taken--;
+  }
+
+  private refuseOverdue(): void {
+    const now = performance.now();
+    // A turn ends within one time-out, so any more time than that went to a blocked event loop.
+    this.servedMs += Math.min(now - this.passedAt, this.timeoutMs);
+    this.passedAt = now;
+    while (this.waiting[0] && this.waiting[0].until < this.servedMs) {
+      this.waiting.shift()!.reject(new RedisUnavailableError('it answers more slowly than calls arrive'));
+    }
   }
 }

@@ -1,9 +1,14 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
+import { subscribe, unsubscribe } from 'node:diagnostics_channel';
 import keySlot from 'cluster-key-slot';
 import fc from 'fast-check';
 import { KeySpace, laneOf, LANES } from '../../src/redis/keys.js';
+import { RedisLayer } from '../../src/redis/redis-layer.js';
+import { Turns } from '../../src/redis/turns.js';
 import { createApp, newPrefix } from '../support/app.js';
 import { privateRedis, redisClient } from '../support/servers.js';
 import { eventually, recordEvents, times } from '../support/wait.js';
+import { ADD } from './lua/generated.js';
 import { tally } from './tally.js';
 
 describe('batching', () => {
@@ -130,4 +135,57 @@ it('sends any text and bytes as they are', async () => {
     }),
     { seed: 1 },
   );
+});
+
+it.each([1, 32])('gives each call its own reply when a listener calls too, in call %i', async (nth) => {
+  const { add } = tally(await createApp());
+  let [heard, inner]: [number, Promise<number>?] = [0];
+  const listener = () => void (++heard === nth && (inner = add('inner', -1)));
+  subscribe('nestjs-redis-toolkit:script-called', listener);
+  const outer = times(nth, (at) => add(`outer ${at}`, at));
+  unsubscribe('nestjs-redis-toolkit:script-called', listener);
+
+  expect(await Promise.all([inner, ...outer])).toEqual([-1, ...times(nth, (at) => at)]);
+});
+
+it('runs each handler alone and in its own async context, whether the others throw or call again', async () => {
+  const redis = (await createApp()).get(RedisLayer);
+  const keys = redis.keys('tally');
+  const adds = redis.batcher({
+    script: ADD,
+    effect: 'once',
+    encode(amount, request) {
+      request.keys.push(keys.key(0, amount));
+      request.args.push(amount);
+    },
+    decode: (total) => (total === 2 ? fail('decode') : total),
+  });
+  const fail = (where) => {
+    throw new Error(where);
+  };
+  const context = new AsyncLocalStorage();
+  const handlers = [() => fail('handler'), undefined, () => adds.run(0, 9), (n) => [n, context.getStore()]];
+  const calls = handlers.map((handler, at) =>
+    context.run(`call ${at + 1}`, () => adds.run(0, at + 1, handler)),
+  );
+
+  const outcomes = await Promise.all(calls.map((call) => call.catch(({ message }) => message)));
+  context.disable();
+  expect(outcomes).toEqual(['handler', 'decode', 9, [4, 'call 4']]);
+});
+
+it('measures unpaired surrogates as they are written, also after ASCII', async () => {
+  const { add } = tally(await createApp());
+  for (const ids of [['a'], ['b\ud83d', '\ude00c'], ['é'], ['d'], ['\ude00']]) {
+    expect(await Promise.all(ids.map((id) => add(id)))).toEqual(ids.map(() => 1));
+  }
+});
+
+it('does not count a blocked event loop against a batch that waits for its turn', async () => {
+  const turns = new Turns(1, 1);
+  void turns.take();
+  const turn = turns.take();
+  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 60);
+  turns.pass();
+  await expect(turn).resolves.toBeUndefined();
 });

@@ -181,9 +181,13 @@ describe('an outage', () => {
   it('refuses calls that have queued for 30 time-outs behind a Redis that is slow but answers', async () => {
     const turns = new Turns(1, 10);
     expect(turns.take()).toBeUndefined();
-    const old = turns.take();
-    await sleep(310);
+    const [old] = times(31, () => turns.take()).reverse();
+    for (let answered = 0; answered < 30; answered++) {
+      await sleep(12);
+      turns.pass();
+    }
     const recent = turns.take();
+    await sleep(12);
 
     turns.pass();
 
