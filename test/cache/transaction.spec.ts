@@ -71,6 +71,31 @@ describe('a write in a transaction', () => {
     expect(await name()).toBe('new');
   });
 
+  it('sweeps away the holds of dead writers while others keep writing, and no living one', async () => {
+    const { sql, cache, prefix } = await setUp();
+    const [redis, holding, committing] = [redisClient(), gate(), gate()];
+    const slow = sql.transaction(async (tx) => {
+      await cache.invalidate('living', { tx });
+      justBeforeCommit(tx, () => (holding.open(), committing.opened));
+    });
+    await holding.opened;
+    const [holds] = await redis.keys(`${prefix}:*:holds`);
+    const abandon =
+      "for id = 1, 600 do redis.call('HSET', KEYS[1], 'i' .. id, cmsgpack.pack({ dead = 1 })) end";
+    await redis.eval(abandon, 1, holds!);
+
+    try {
+      await eventually(async () => {
+        await sql.transaction((tx) => cache.invalidate('busy', { tx }));
+        return (await redis.hlen(holds!)) < 300;
+      }, 5000);
+      expect(await redis.hexists(holds!, 'iliving')).toBe(1);
+    } finally {
+      committing.open();
+      await slow;
+    }
+  });
+
   it('stays blocked, with an expiry, while a COMMIT with no answer may still land', async () => {
     const { sql, name, rename, sqlProxy, prefix } = await setUp({ local: {} });
     const delayed = sqlProxy.delayRequest(/COMMIT/);

@@ -17,13 +17,14 @@ local tags = require('cache.tags')
 
 local channel, holdMs = batch.arg(), batch.number()
 local home, nextLane = lanes.home(), lanes.reader({ 'filterKey', 'nextFilterKey' })
-local doomed, subjects = {}, {}
+local doomed, subjects, hasHeld = {}, {}, false
 
 -- Returns whether this step began the subject's only hold.
 local function track(subject, step, token)
   if step == 'release' then
     holds.remove(home, subject, token)
   end
+  hasHeld = hasHeld or step == 'hold'
   return step == 'hold' and holds.add(home, subject, token, holdMs)
 end
 
@@ -73,4 +74,7 @@ end, function()
   end
   -- An ACL may deny the channel. Local tiers then rely on their ttl.
   redis.pcall('PUBLISH', channel, table.concat(subjects, '\0'))
+  if hasHeld then
+    holds.sweep(home)
+  end
 end)

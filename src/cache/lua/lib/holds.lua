@@ -1,7 +1,10 @@
 -- What transactions that are committing have changed. While a subject is held, nothing is stored for it.
 -- A home has one hash, from subject to a packed table of each holder's expiry.
--- A subject is 'i' and an id, 't' and a tag, tags.ANY, or holds.ALL.
+-- A subject is 'i' and an id, 't' and a tag, tags.ANY, or holds.ALL. The field 'cursor' is where the sweep goes on.
 local clock = require('redis.clock')
+
+local SWEEP_ABOVE = 256
+local CURSOR = 'cursor'
 
 local holds = { ALL = '*' }
 
@@ -49,6 +52,21 @@ function holds.remove(home, subject, token)
   local holders = living(redis.call('HGET', home.holdsKey, subject))
   holders[token] = nil
   save(home, subject, holders)
+end
+
+-- A writer that dies leaves its subjects behind, and the writers that go on keep the hash from expiring.
+function holds.sweep(home)
+  local key = home.holdsKey
+  if redis.call('HLEN', key) <= SWEEP_ABOVE then
+    return
+  end
+  local cursor, page = unpack(redis.call('HSCAN', key, redis.call('HGET', key, CURSOR) or '0', 'COUNT', '16'))
+  redis.call('HSET', key, CURSOR, cursor)
+  for index = 1, #page, 2 do
+    if page[index] ~= CURSOR and not next(living(page[index + 1])) then
+      redis.call('HDEL', key, page[index])
+    end
+  end
 end
 
 return holds
