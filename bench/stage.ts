@@ -13,6 +13,8 @@ import type { Venue } from './settings.js';
 
 // Reading the clock for every call would slow the fastest rows. A prime does not fall in step with batches.
 const TIMED_EVERY = 61;
+// Below this many calls a second, every call is timed, since a sample would be too small to have a p99.
+const SAMPLED_RATE = 50_000;
 
 @Module({})
 class BenchModule {}
@@ -106,6 +108,7 @@ export class Stage {
     }: { check?: (result: Result, serial: number) => boolean; verify?: (calls: number) => unknown },
   ): Contender {
     let calls = 0;
+    let timesAll = true;
     const measure = async (): Promise<Sample> => {
       const cpuBefore = await this.redisCpuMicros();
       const [before, start] = [calls, performance.now()];
@@ -115,7 +118,7 @@ export class Stage {
       const caller = async (): Promise<void> => {
         while (running) {
           const serial = calls++;
-          const began = serial % TIMED_EVERY === 0 || serial === before ? performance.now() : 0;
+          const began = timesAll || serial % TIMED_EVERY === 0 || serial === before ? performance.now() : 0;
           const result = await call(serial);
           if (check && !check(result, serial))
             throw new Error(`${name} gave a wrong result for call ${serial}`);
@@ -128,6 +131,7 @@ export class Stage {
       await Promise.all(Array.from({ length: this.callers }, caller));
       const value = ((calls - before) * 1000) / (performance.now() - start);
       clearTimeout(timer);
+      timesAll = value < SAMPLED_RATE;
       const redisMicros = ((await this.redisCpuMicros()) - cpuBefore) / (calls - before);
       await verify?.(calls);
       latencies.sort((a, b) => a - b);

@@ -27,7 +27,8 @@ interface Work {
   readonly lines?: number;
   readonly soldOut?: boolean;
   readonly withId?: boolean;
-  readonly inTransaction?: boolean;
+  /** Where the deduction comes among a transaction's other work. Plain SQL locks the row from there to COMMIT. */
+  readonly inTransaction?: 'first' | 'last';
   readonly targets?: Partial<Record<Durability, number>>;
 }
 
@@ -100,8 +101,9 @@ function row(durability: Durability, name: string, work: Work): Row {
           stock.deduct(orders[pick(serial)]!, serial, tx);
         const withOtherWork = (serial: number): Promise<Result> =>
           sql!.transaction(async (tx) => {
+            if (work.inTransaction === 'last') await sleep(OTHER_WORK_MS);
             const result = await deduct(serial, tx);
-            await sleep(OTHER_WORK_MS);
+            if (work.inTransaction === 'first') await sleep(OTHER_WORK_MS);
             return result;
           });
         return stage.loop(label, work.inTransaction ? withOtherWork : deduct, {
@@ -156,6 +158,7 @@ export const rows: Row[] = [
   ),
   row('store', 'update', { action: 'update', skus: 1000 }),
   row('store', 'create', { action: 'create' }),
-  row('store', 'in transactions', { inTransaction: true, targets: { store: 4 } }),
-  row('store', 'in transactions, with id', { inTransaction: true, withId: true }),
+  row('store', 'in transactions', { inTransaction: 'first', targets: { store: 4 } }),
+  row('store', 'in transactions, as their last step', { inTransaction: 'last' }),
+  row('store', 'in transactions, with id', { inTransaction: 'first', withId: true }),
 ];
