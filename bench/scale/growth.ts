@@ -119,10 +119,11 @@ function stockScenarios(durability: Durability): Scenario[] {
       per: 'line',
       async cost(stage, size) {
         const stock = await stockOf(stage, durability, size);
-        const lines = upTo(size).map((sku) => ({ sku, quantity: 1 }));
-        return (
-          (await steadyCost(stage, async () => (await stock.deduct(lines)).lines.length === size)) / size
-        );
+        // Equal orders in one batch would be merged, which only small ones can be.
+        const orders = upTo(8).map((at) => upTo(size).map((sku) => ({ sku, quantity: at + 1 })));
+        const deduct = async (serial: number): Promise<boolean> =>
+          (await stock.deduct(orders[serial % orders.length]!)).lines.length === size;
+        return (await steadyCost(stage, deduct)) / size;
       },
     },
   ];

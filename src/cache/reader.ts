@@ -64,7 +64,7 @@ export class Reader {
     const loads: Promise<unknown>[] = [];
     const values = lookups.map((lookup, at) => {
       const value = copies[at] ? copies[at]() : this.valueFrom(lookup, texts[at], began);
-      if (value instanceof Promise) loads.push(value.then((loaded) => (values[at] = loaded)));
+      if (value instanceof Promise) loads.push(value.then((loaded: unknown) => (values[at] = loaded)));
       return value;
     });
     await Promise.all(loads);

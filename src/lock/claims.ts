@@ -98,7 +98,7 @@ export class Claims {
         this.open.delete(claim);
         if (believedHeld && !held) claim.lose(FORGOTTEN);
       },
-      (error: unknown) => {
+      (error) => {
         if (isOutage(error) && !this.closed) {
           claim.state = 'stranded';
           this.open.add(claim);

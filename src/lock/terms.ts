@@ -6,7 +6,7 @@ import type { LockOptions } from './lock.types.js';
 /** The `permits` of a shared hold. */
 export const SHARED = 0;
 
-const MAX_PERMITS = 2000;
+const MAX_PERMITS = 1000;
 const OPTIONS = new Set('wait lease watchdog shared permits replicas warnAfter signal tx owner'.split(' '));
 
 /** Checked options, with their defaults. */

@@ -3,7 +3,7 @@ local fence = require('lock.fence')
 local ledger = require('lock.ledger')
 
 -- Finding the leases that have ended reads every holder, so their number is bounded.
-local MAX_READERS = 2000
+local MAX_READERS = 1000
 
 local queue = {}
 
