@@ -346,8 +346,9 @@ describe('an outage', () => {
     await stock.create('a', { stock: 1 });
     await stock.get('a');
     proxy.refuse();
-    expect(await codeOf(stock.deduct(one(), { id: 'x' }))).toBe('STORE_UNAVAILABLE');
+    // First, so that the pool has noticed. A write to a connection that has only just died is OUTCOME_UNKNOWN.
     expect(await codeOf(stock.get('b'))).toBe('STORE_UNAVAILABLE');
+    expect(await codeOf(stock.deduct(one(), { id: 'x' }))).toBe('STORE_UNAVAILABLE');
     proxy.restore();
     expect(await figures()).toEqual([1, 0, 0]);
     expect((await stock.deduct(one(), { id: 'x' })).replayed).toBe(false);
