@@ -15,7 +15,7 @@ import type { Contest, Rival } from './lock.waiters.js';
 const PROCESSES = 2;
 const LEASE_MS = 30_000;
 const HELD_KEYS = 100;
-const PERMITS = 2000;
+const PERMITS = 1000;
 
 /** Resolves to a truthy value if it had the lock. */
 type Turn = (key: string) => Promise<unknown>;
