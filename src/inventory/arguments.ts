@@ -1,3 +1,4 @@
+import { checkFields } from '../core/check-fields.js';
 import { InvalidArgumentError } from '../core/errors.js';
 import { idText } from '../core/id.js';
 import { quote } from '../core/quote.js';
@@ -47,16 +48,6 @@ export function checkLines(lines: readonly OrderLine[]): Line[] {
     quantities.set(sku, checkInteger(quantity + (quantities.get(sku) ?? 0), "A SKU's total quantity"));
   }
   return Array.from(quantities, ([sku, quantity]) => ({ sku, quantity }));
-}
-
-export function checkFields(given: unknown, name: string, fields: string[]): void {
-  if (
-    typeof given !== 'object' ||
-    given === null ||
-    Object.keys(given).some((key) => !fields.includes(key))
-  ) {
-    throw invalid(name, `an object with only ${fields.join(', ')}`, given);
-  }
 }
 
 export function checkTerms(terms: StockTerms): StockTerms {

@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { checkFields } from '../core/check-fields.js';
 import { InvalidArgumentError } from '../core/errors.js';
 import { idText, type Id } from '../core/id.js';
-import { checkArray, checkCallOptions, checkFields, checkLines, checkNewItem } from './arguments.js';
+import { checkArray, checkCallOptions, checkLines, checkNewItem } from './arguments.js';
 import { ReservationEndedError } from './inventory.errors.js';
 import type {
   StockResult,
