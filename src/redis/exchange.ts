@@ -73,7 +73,9 @@ export class Exchange {
       if (master && !tooLate) {
         try {
           this.inFlight = true;
-          return (await this.connection.send(this.commandFor(withSource), master)) as unknown[];
+          const command = this.commandFor(withSource);
+          await this.connection.send(command, master);
+          return command.takeReply() as unknown[];
         } catch (error) {
           this.inFlight = false;
           if (!withSource && messageOf(error).startsWith('NOSCRIPT')) {

@@ -30,20 +30,17 @@ export class StampedRoute {
       const { connection, route } = this;
       const { session } = connection;
       const mget = new PackedCommand('mget', [], [keys.splice(-entries)]);
-      let values: (string | null)[] = [];
       const master = route.outage ? undefined : connection.readyMaster(keys[0]!);
       if (master) {
         // Both leave in one write. MGET needs no deadline, since it is answered before the script is.
         master.stream.cork();
-        connection.send(mget, master).then(
-          (reply) => (values = reply as typeof values),
-          () => undefined,
-        );
+        connection.send(mget, master).catch(() => undefined);
       }
       const stamped = route.send(command, { keys, args }, 1);
       master?.stream.uncork();
       const [stamp] = await stamped;
       if (typeof stamp !== 'string' || connection.session !== session) return [];
+      const values = (mget.takeReply() ?? []) as (string | null)[];
       return values.map((value) => (value?.slice(0, stamp.length) === stamp ? value : null));
     } finally {
       this.turns.pass();
