@@ -73,7 +73,7 @@ export class Generations {
       weigh: ({ ids }) => ids.length,
       encode({ shard, ids }, { keys, args }) {
         keys.push(open(shard), sealed(shard));
-        args.push(ids.length, ...ids);
+        args.push(ids.join('\0'));
       },
       decode: (found: string[][], { shard }) =>
         found.map(([label, ...fields]) => ({ shard, label: label!, amounts: putAmounts(fields, new Map()) })),

@@ -1,15 +1,22 @@
+import { chunks } from '../core/chunks.js';
 import { asError, Grouper } from '../core/grouper.js';
 import type { Tx } from '../core/transaction.js';
 import type { CounterStore, StoredCounterEvent } from './counter-store.js';
 import { CountRejectedError, RecordUnsupportedError } from './counter.errors.js';
 
-const EVENTS_PER_COMMIT = 1000;
+const EVENTS_PER_GROUP = 1000;
+
+// From here the database's work outweighs a second commit, and two connections let it use two cores.
+const SPLIT_FROM = 200;
+
+const halves = <Item>(items: Item[]): Item[][] => chunks(items, Math.ceil(items.length / 2));
 
 /** Writes events to the store. Concurrent ones share a commit. */
 export class Recorder {
-  private readonly commits = new Grouper<StoredCounterEvent, boolean>(EVENTS_PER_COMMIT, (events) =>
-    this.writeGroup(events),
-  );
+  private readonly commits = new Grouper<StoredCounterEvent, boolean>(EVENTS_PER_GROUP, async (events) => {
+    const parts = events.length < SPLIT_FROM ? [events] : halves(events);
+    return (await Promise.all(parts.map((part) => this.writeGroup(part)))).flat();
+  });
 
   constructor(
     private readonly counter: string,
@@ -32,11 +39,8 @@ export class Recorder {
     } catch (error) {
       if (events.length === 1 || !(error instanceof CountRejectedError))
         return events.map(() => asError(error));
-      const half = events.length >> 1;
-      return [
-        ...(await this.writeGroup(events.slice(0, half))),
-        ...(await this.writeGroup(events.slice(half))),
-      ];
+      const [first, second] = halves(events);
+      return [...(await this.writeGroup(first!)), ...(await this.writeGroup(second!))];
     }
   }
 

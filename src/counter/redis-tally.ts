@@ -34,6 +34,7 @@ export class RedisTally implements Tally {
       effect: 'read',
       batchSize: ROWS_PER_SCRIPT,
       weigh: ({ count }) => count,
+      mergeBy: ({ shard, count }) => `${shard}:${count}`,
       encode({ shard, count }, { keys, args }) {
         keys.push(totals(shard));
         args.push(count);

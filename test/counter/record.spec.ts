@@ -18,7 +18,7 @@ describe.each(DATABASES)('on $name', ({ newDatabase, dialect }) => {
     ]);
     expect(results.filter(Boolean)).toHaveLength(600);
     expect(await stored()).toEqual({ a: 600 });
-    expect(commits).toHaveBeenCalledTimes(2);
+    expect(commits).toHaveBeenCalledTimes(4);
   });
 
   it('adds events to increments, and tells event ids apart as exact text within one counter', async () => {

@@ -1,3 +1,4 @@
+import { chunks } from '../../core/chunks.js';
 import type { Tx } from '../../core/transaction.js';
 import type {
   CounterColumn,
@@ -157,11 +158,9 @@ export class SqlCounterStore implements CounterStore {
 }
 
 /** The rows of each statement, in the one order in which every transaction locks them. */
-function* inStatements(amounts: ReadonlyMap<string, bigint>): Generator<Amount[]> {
-  const ids = [...amounts.keys()].sort();
-  for (let from = 0; from < ids.length; from += ROWS_PER_STATEMENT) {
-    yield ids.slice(from, from + ROWS_PER_STATEMENT).map((id) => [id, amounts.get(id)!]);
-  }
+function inStatements(amounts: ReadonlyMap<string, bigint>): Amount[][] {
+  const rows = [...amounts.keys()].sort().map((id): Amount => [id, amounts.get(id)!]);
+  return chunks(rows, ROWS_PER_STATEMENT);
 }
 
 /** Whether a total is out of its column's range, or breaks a CHECK constraint. */
