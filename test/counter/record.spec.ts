@@ -74,6 +74,16 @@ describe.each(DATABASES)('on $name', ({ newDatabase, dialect }) => {
     expect(await views.get('a')).toBe(1);
   });
 
+  it('remembers nothing of an event in a tx whose total would overflow', async () => {
+    const { app, views, query } = await setUp({ database: await newDatabase() });
+    await views.record({ id: 'a', eventId: 1 });
+    await query('UPDATE redis_toolkit_counter_totals SET total = 9223372036854775807');
+    const event = { id: 'a', eventId: 2 };
+    const overflowing = app.get(DataSource).transaction((tx) => views.record(event, { tx }));
+    await expect(overflowing).rejects.toMatchObject({ code: 'COUNT_REJECTED' });
+    expect(await views.record({ ...event, amount: -1 })).toBe(true);
+  });
+
   it('forgets event ids when their time is up, and no others', async () => {
     const { app, views, query } = await setUp({ database: await newDatabase() }, { keepEventsFor: '100ms' });
     await app.get(RedisCounters).define('likes').record({ id: 'a', eventId: 'kept' });

@@ -123,8 +123,11 @@ export class SqlCounterStore implements CounterStore {
       for (const rows of inStatements(amounts)) await this.addRows(sql, counter, rows);
       return fresh;
     };
-    if (tx === undefined && !this.isColumn && dialectOf(this.pool.app) === 'postgres') {
-      const fresh = await commitAlone(this.pool, (sql) => recordAtOnce(sql, counter, events, keepForMs));
+    if (!this.isColumn && dialectOf(this.pool.app) === 'postgres') {
+      const atOnce = (sql: Sql): Promise<Set<string>> => recordAtOnce(sql, counter, events, keepForMs);
+      // One statement is all or nothing without a savepoint.
+      if (tx !== undefined) return atOnce(this.pool.within(tx)).catch(rethrow);
+      const fresh = await commitAlone(this.pool, atOnce);
       if (fresh) return fresh;
     }
     const ids = events.map(({ id }) => id);
@@ -151,9 +154,7 @@ export class SqlCounterStore implements CounterStore {
   }
 
   private addRows(sql: Sql, counter: string, rows: readonly Amount[]): Promise<void> {
-    return this.totals.add(sql, counter, rows).catch((error: unknown) => {
-      throw isBadTotal(error) ? new CountRejectedError(error) : error;
-    });
+    return this.totals.add(sql, counter, rows).catch(rethrow);
   }
 }
 
@@ -161,6 +162,10 @@ export class SqlCounterStore implements CounterStore {
 function inStatements(amounts: ReadonlyMap<string, bigint>): Amount[][] {
   const rows = [...amounts.keys()].sort().map((id): Amount => [id, amounts.get(id)!]);
   return chunks(rows, ROWS_PER_STATEMENT);
+}
+
+function rethrow(error: unknown): never {
+  throw isBadTotal(error) ? new CountRejectedError(error) : error;
 }
 
 /** Whether a total is out of its column's range, or breaks a CHECK constraint. */
