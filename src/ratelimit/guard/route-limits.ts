@@ -19,6 +19,10 @@ export interface RouteLimit {
   readonly name: string;
 }
 
+interface PlainLimit extends RouteLimit {
+  readonly policy: Policy & { limit: number; cost: number; by?: 'ip' | 'user' };
+}
+
 /** What the guards of one call have done so far. */
 interface Progress {
   readonly ran: Policy[];
@@ -58,9 +62,11 @@ export class RouteLimits {
 
   /** Limits with no functions need not wait for anything, and so cost a request a single promise. */
   private charge(limits: RouteLimit[], context: ExecutionContext, reports: Report[]): Promise<true> {
-    const charges = limits.map((limit) => this.plainCharge(limit, context));
-    if (charges.includes(undefined)) return this.computeAndCharge(limits, context, reports);
-    return this.consume(limits, charges as Charge[], context, reports);
+    if (!limits.every(isPlain)) return this.computeAndCharge(limits, context, reports);
+    const charges = limits.map(({ policy: { by, limit, cost }, bucket }) =>
+      bucket.charge(identify(by, this.transport, context), limit, cost),
+    );
+    return this.consume(limits, charges, context, reports);
   }
 
   private async computeAndCharge(
@@ -106,13 +112,6 @@ export class RouteLimits {
     throw await this.transport.error(error);
   }
 
-  private plainCharge({ policy, bucket }: RouteLimit, context: ExecutionContext): Charge | undefined {
-    const { skip, limit, cost, by } = policy;
-    if (skip || typeof limit !== 'number' || typeof cost !== 'number' || typeof by === 'function')
-      return undefined;
-    return bucket.charge(identify(by, this.transport, context), limit, cost);
-  }
-
   private async computedCharge(
     { policy, bucket }: RouteLimit,
     context: ExecutionContext,
@@ -127,6 +126,11 @@ export class RouteLimits {
     const key: Id = (await policy.by(request, context)) ?? '';
     return bucket.charge(key === '' ? addressOf(this.transport, context) : key, limit, cost);
   }
+}
+
+function isPlain(routeLimit: RouteLimit): routeLimit is PlainLimit {
+  const { skip, limit, cost, by } = routeLimit.policy;
+  return !skip && typeof limit === 'number' && typeof cost === 'number' && typeof by !== 'function';
 }
 
 function refusalOf(
