@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { ApolloDriver } from '@nestjs/apollo';
-import { Controller, UseGuards } from '@nestjs/common';
+import { Controller, Logger, UseGuards } from '@nestjs/common';
 import { APP_GUARD } from '@nestjs/core';
 import { GraphQLModule, Query, Resolver } from '@nestjs/graphql';
 import { ClientProxyFactory, MessagePattern, Transport } from '@nestjs/microservices';
@@ -13,7 +13,7 @@ import { as, serve } from './routes.js';
 
 const REFUSED = { code: 'RATE_LIMITED', statusCode: 429, retryAfter: expect.any(Number) };
 
-test('GraphQL: each field is limited by user or address, aliases too, with a coded error', async () => {
+test('GraphQL: each field is limited by user or address, aliases too, with a coded error that is not logged', async () => {
   @Resolver()
   class Books {
     @Query(() => String, { nullable: true })
@@ -37,10 +37,14 @@ test('GraphQL: each field is limited by user or address, aliases too, with a cod
     return { headers: response.headers, ...JSON.parse(response.text) };
   };
 
+  const logged = jest.spyOn(Logger.prototype, 'error');
+  onCleanup(() => logged.mockRestore());
+
   const { data, errors, headers } = await ask('{ a: title b: title c: title }');
 
   expect(data).toEqual({ a: 'ok', b: 'ok', c: null });
   expect(errors).toMatchObject([{ message: 'Too Many Requests', path: ['c'], extensions: REFUSED }]);
+  expect(logged).not.toHaveBeenCalled();
   expect(headers).toMatchObject({ 'retry-after': expect.any(String), 'x-ratelimit-remaining': '0' });
   expect((await ask('{ author }')).data).toEqual({ author: 'ok' });
   expect((await ask('{ title }', as({ id: 1 }))).data).toEqual({ title: 'ok' });

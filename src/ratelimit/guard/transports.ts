@@ -1,5 +1,6 @@
 import type { ExecutionContext } from '@nestjs/common';
 import type { RedisToolkitError } from '../../core/errors.js';
+import { graphqlError } from './graphql-error.js';
 
 /** Express's response, Fastify's reply, or Node's own response. */
 export interface Response {
@@ -84,13 +85,7 @@ const graphql: Transport = {
     const { res, reply } = graphqlContext(context);
     return res ?? reply ?? graphqlRequest(context)?.res;
   },
-  error(error) {
-    // graphql-js passes `extensions` on. Nest's Apollo driver would replace their code with
-    // INTERNAL_SERVER_ERROR if the error's response had a statusCode.
-    const extensions = { ...(error.getResponse() as object) };
-    Reflect.deleteProperty(error.getResponse() as object, 'statusCode');
-    return Object.assign(error, { extensions });
-  },
+  error: graphqlError,
 };
 
 const ws: Transport = {
