@@ -1,6 +1,6 @@
 const swc = {
   jsc: {
-    target: 'es2022',
+    target: 'esnext',
     parser: { syntax: 'typescript', decorators: true },
     transform: { legacyDecorator: true, decoratorMetadata: true },
   },

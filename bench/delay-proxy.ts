@@ -20,7 +20,7 @@ function deliver(): void {
 
 const proxy = createServer({ noDelay: true }, (client) => {
   const to = connect({ host: redis.hostname, port: Number(redis.port), noDelay: true });
-  client.on('data', (chunk) => {
+  client.on('data', (chunk: Buffer) => {
     if (held.push({ due: performance.now() + DELAY_MS, to, chunk }) === 1) setImmediate(deliver);
   });
   to.pipe(client).on('close', () => to.destroy());

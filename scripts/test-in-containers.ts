@@ -26,7 +26,7 @@ try {
     MARIADB_URL: `mysql://root@${compose('port', 'mariadb', '3306')}/app`,
   };
   process.exitCode =
-    spawnSync('npx', ['jest', '--selectProjects', 'e2e'], { env, stdio: 'inherit' }).status ?? 1;
+    spawnSync('npm', ['run', 'jest', '--', '--selectProjects', 'e2e'], { env, stdio: 'inherit' }).status ?? 1;
 } finally {
   compose('down', '--volumes');
 }

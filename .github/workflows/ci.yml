@@ -16,10 +16,6 @@ jobs:
   e2e:
     runs-on: ubuntu-24.04
     timeout-minutes: 15
-    strategy:
-      fail-fast: false
-      matrix:
-        node: [20, 24]
     # The same servers as in compose.yaml.
     services:
       redis:
@@ -47,10 +43,10 @@ jobs:
       - uses: actions/checkout@v5
       - uses: actions/setup-node@v5
         with:
-          node-version: ${{ matrix.node }}
+          node-version: 26
           cache: npm
       - run: npm run setup
-      - run: npx jest --selectProjects e2e
+      - run: npm run jest -- --selectProjects e2e
         env:
           REDIS_URL: redis://127.0.0.1:${{ job.services.redis.ports['6379'] }}
           DATABASE_URL: postgres://postgres@127.0.0.1:${{ job.services.postgres.ports['5432'] }}/postgres
@@ -64,7 +60,7 @@ jobs:
       - uses: actions/checkout@v5
       - uses: actions/setup-node@v5
         with:
-          node-version: 20
+          node-version: 26
           cache: npm
       - run: sudo apt-get update && sudo apt-get install --yes --no-install-recommends lua-check
       - run: .ci/run

@@ -1,7 +1,7 @@
 import { writeFileSync, chmodSync } from 'node:fs';
 import { join } from 'node:path';
 import { Redis } from 'ioredis';
-import type { Installed } from './programs.js';
+
 import { redisProgram, RedisServer } from './redis.js';
 import { clientOptions, listenSettings, type Security } from './security.js';
 import { freePort, ServerProcess } from './server-process.js';
@@ -30,7 +30,7 @@ export class SentinelGroup implements Topology {
     };
   }
 
-  static async start(program: Installed = redisProgram(), security: Security = {}): Promise<SentinelGroup> {
+  static async start(program = redisProgram(), security: Security = {}): Promise<SentinelGroup> {
     const [master, replica] = [
       await RedisServer.start(QUICK_SYNC, program, security),
       await RedisServer.start(QUICK_SYNC, program, security),

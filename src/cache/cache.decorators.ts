@@ -84,8 +84,9 @@ export function Cached(options: CachedOptions): MethodDecorator {
   return wrapMethod<RedisCaches>('Cached', RedisCaches, ({ provider, args, proceed }) => {
     // Not async, which would cost each hit two more promises.
     try {
-      let reader = readers.get(provider);
-      if (!reader) readers.set(provider, (reader = provider.defineForMethod(name, entryOptions)));
+      const reader = readers.getOrInsertComputed(provider, () =>
+        provider.defineForMethod(name, entryOptions),
+      );
       return reader.get(key ? keyOf(key, args, '@Cached') : idFrom(args, '@Cached'), proceed);
     } catch (error) {
       return Promise.reject(error as Error);

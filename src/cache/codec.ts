@@ -167,7 +167,7 @@ export class Codec {
     if (
       known.hasPrivateFields ||
       Symbol.toStringTag in value ||
-      is.isNativeError(value) ||
+      Error.isError(value) ||
       is.isBoxedPrimitive(value)
     ) {
       this.refuse(

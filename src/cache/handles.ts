@@ -91,7 +91,7 @@ export class HashCacheHandle<Value extends object> extends CacheHandle<Value> im
 }
 
 function listOf(ids: Iterable<Id>): Id[] {
-  if (typeof ids !== 'object' || !(Symbol.iterator in Object(ids))) {
+  if (typeof ids !== 'object' || !(Symbol.iterator in (Object(ids) as object))) {
     throw new InvalidArgumentError(`ids must be an array or another iterable; got ${quote(ids)}`);
   }
   const list: Id[] = [];

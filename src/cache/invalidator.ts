@@ -127,8 +127,7 @@ export class Invalidator {
 
   /** All of a transaction's changes go to Redis together, in the first of their steps that runs. */
   private gather(transaction: Transaction, changes: Change[]): void {
-    const gathered = this.gathered.get(transaction) ?? new Map<string, Change>();
-    this.gathered.set(transaction, gathered);
+    const gathered = this.gathered.getOrInsertComputed(transaction, () => new Map<string, Change>());
     for (const { subject, fields } of changes) {
       const earlier = gathered.get(subject);
       const isPatch = fields && (!earlier || earlier.fields);

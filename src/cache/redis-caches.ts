@@ -97,9 +97,9 @@ export class RedisCaches {
   }
 
   private invalidatorOf(name: string): Invalidator {
-    const invalidator =
-      this.invalidators.get(name) ?? new Invalidator(name, this.redis, this.transactions, this.lifecycle);
-    this.invalidators.set(name, invalidator);
-    return invalidator;
+    return this.invalidators.getOrInsertComputed(
+      name,
+      () => new Invalidator(name, this.redis, this.transactions, this.lifecycle),
+    );
   }
 }

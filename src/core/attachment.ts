@@ -9,7 +9,7 @@ export class Attachment<Owner extends object, Value> {
     return (owner as Record<symbol, Value | undefined>)[this.key];
   }
 
-  set(owner: Owner, value: Value): void {
-    (owner as Record<symbol, Value>)[this.key] = value;
+  getOrInsertComputed(owner: Owner, create: () => Value): Value {
+    return ((owner as Record<symbol, Value | undefined>)[this.key] ??= create());
   }
 }

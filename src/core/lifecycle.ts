@@ -16,11 +16,11 @@ type ShutdownPhase = (typeof PHASES)[number];
 export class Lifecycle implements OnModuleInit, OnApplicationShutdown {
   private readonly steps: { phase: ShutdownPhase; step: () => unknown }[] = [];
   private readonly stopper = new AbortController();
+  private readonly start = Promise.withResolvers<undefined>();
   private done?: Promise<void>;
-  private start!: () => void;
 
   /** Resolves once Nest has made the app. One that fails before then is never closed, so nothing may run in it. */
-  readonly started = new Promise<void>((resolve) => (this.start = resolve));
+  readonly started: Promise<void> = this.start.promise;
 
   /** Aborts when shutdown begins. */
   readonly stopping: AbortSignal = this.stopper.signal;
@@ -40,7 +40,7 @@ export class Lifecycle implements OnModuleInit, OnApplicationShutdown {
   }
 
   onModuleInit(): void {
-    this.start();
+    this.start.resolve(undefined);
   }
 
   onApplicationShutdown(): Promise<void> {

@@ -15,7 +15,7 @@ export type RedisToolkitEvents = {
 export const CHANNELS = new Map(
   Object.values(sources)
     .flatMap((module): unknown[] => Object.values(module))
-    .filter((value): value is Publishers => 'event' in Object(value))
+    .filter((value): value is Publishers => 'event' in (Object(value) as object))
     .map(({ event, channel }) => [event, channel]),
 );
 

@@ -39,7 +39,7 @@ export class Claims {
 
   /**
    * Hands `finish` the claim, or null when the key is busy. Whatever goes wrong, nothing stays behind in Redis.
-   * A free key costs a single promise: once an AsyncLocalStorage is on, promises are most of a lock's price.
+   * A free key costs a single promise, since promises are much of a lock's price.
    */
   acquire<Result>(
     key: string,

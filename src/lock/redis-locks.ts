@@ -43,7 +43,7 @@ export class RedisLocks {
     lifecycle.onShutdown('drain', () =>
       drain((waitedMs) => !this.claims.isIdle && (this.running > 0 || waitedMs < HANDLE_GRACE_MS)),
     );
-    lifecycle.onShutdown('release', () => this.claims.close().finally(() => this.chain.disable()));
+    lifecycle.onShutdown('release', () => this.claims.close());
   }
 
   /**

@@ -25,9 +25,7 @@ export class Ties {
 
   of(tx: Tx): Tie {
     const transaction = this.transactions.require(tx);
-    let tie = this.ties.get(transaction);
-    if (!tie) this.ties.set(transaction, (tie = new Tie(transaction, this.claims, this.holds)));
-    return tie;
+    return this.ties.getOrInsertComputed(transaction, () => new Tie(transaction, this.claims, this.holds));
   }
 }
 

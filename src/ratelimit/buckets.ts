@@ -32,8 +32,8 @@ export class Buckets {
 
   /** Records a guard's limit, so that the limiter can find it by its bucket's name. */
   declare(name: string, options: BucketSchema, limit?: number): void {
-    const limits = this.guarded.get(name) ?? new Map<BucketSchema, GuardedLimit>();
-    this.guarded.set(name, limits.set(options, { bucket: this.create(name, options), limit }));
+    const bucket = this.create(name, options);
+    this.guarded.getOrInsert(name, new Map()).set(options, { bucket, limit });
   }
 
   ofGuards(name: string): GuardedLimit[] {

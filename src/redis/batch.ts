@@ -22,13 +22,11 @@ export class Batch<Call, Result, Reply> {
   readonly entries: Call[][] = [];
   readonly waiters: Waiter<Call, Result>[] = [];
   weight = 0;
-  answer!: (replies: unknown[]) => void;
-  fail!: (error: unknown) => void;
 
-  private readonly replies = new Promise<unknown[]>((resolve, reject) => {
-    this.answer = resolve;
-    this.fail = reject;
-  });
+  private readonly replies = Promise.withResolvers<unknown[]>();
+  readonly answer = this.replies.resolve;
+  readonly fail = this.replies.reject;
+
   private firstText?: string;
   private laterEntries?: Map<string, number>;
   private turn = 0;
@@ -47,13 +45,13 @@ export class Batch<Call, Result, Reply> {
 
   /** The promise of the latest call. Take it once for each, before the next is added. */
   promiseLatest(): Promise<unknown> {
-    return this.replies.then(this.answerNext, this.failNext);
+    return this.replies.promise.then(this.answerNext, this.failNext);
   }
 
   /** Settles with the entry of the latest call. Nobody has to handle it. */
   watchLatest(): Promise<void> {
     const { entry } = this.waiters.at(-1)!;
-    const outcome = this.replies.then((replies) => void this.checked(replies[entry]));
+    const outcome = this.replies.promise.then((replies) => void this.checked(replies[entry]));
     outcome.catch(() => undefined);
     return outcome;
   }

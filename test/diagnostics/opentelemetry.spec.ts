@@ -1,11 +1,7 @@
 import { context, SpanStatusCode } from '@opentelemetry/api';
 import { AsyncLocalStorageContextManager } from '@opentelemetry/context-async-hooks';
 import { MeterProvider, MetricReader } from '@opentelemetry/sdk-metrics';
-import {
-  BasicTracerProvider,
-  InMemorySpanExporter,
-  SimpleSpanProcessor,
-} from '@opentelemetry/sdk-trace-base';
+import { InMemorySpanExporter, SimpleSpanProcessor, TracerProvider } from '@opentelemetry/sdk-trace';
 import { RedisCaches, RedisLocks, RedisRateLimiter } from 'nestjs-redis-toolkit';
 import { instrumentRedisToolkit } from 'nestjs-redis-toolkit/opentelemetry';
 import { afterCommit } from 'nestjs-redis-toolkit/typeorm';
@@ -27,7 +23,7 @@ function instrument() {
   const [reader, exporter] = [new OnDemandReader(), new InMemorySpanExporter()];
   const providers = {
     meterProvider: new MeterProvider({ readers: [reader] }),
-    tracerProvider: new BasicTracerProvider({ spanProcessors: [new SimpleSpanProcessor(exporter)] }),
+    tracerProvider: new TracerProvider({ spanProcessors: [new SimpleSpanProcessor({ exporter })] }),
   };
   context.setGlobalContextManager(new AsyncLocalStorageContextManager().enable());
   onCleanup(() => context.disable());

@@ -18,6 +18,6 @@ export async function command(cwd: string, [program, ...args]: string[], env = {
     return await promisify(execFile)(program!, args, { cwd, env: { ...OWN_ENV, ...env }, timeout });
   } catch (error) {
     const { message, stdout, killed } = error as Error & { stdout: string; killed: boolean };
-    throw new Error(`${killed ? 'Did not exit in time. ' : ''}${message}\n${stdout}`);
+    throw new Error(`${killed ? 'Did not exit in time. ' : ''}${message}\n${stdout}`, { cause: error });
   }
 }

@@ -10,7 +10,7 @@ export interface Consumer {
   /** The `module` of its tsconfig.json. Default `nodenext`. */
   module?: string;
   /** How it runs once compiled. Default: with `node` alone. */
-  runners?: ('node' | 'jest' | 'esbuild' | 'webpack')[];
+  runners?: ('node' | 'jest' | 'jest-vm-modules' | 'esbuild' | 'webpack')[];
 }
 
 const nest = (version: string) => ({
@@ -19,8 +19,8 @@ const nest = (version: string) => ({
   '@nestjs/platform-express': version,
   'reflect-metadata': '0.2',
   rxjs: '7',
-  typescript: '5.9',
-  '@types/node': '20',
+  typescript: '6',
+  '@types/node': '26',
 });
 
 const sql = (nestTypeOrm: string, typeorm: string) => ({
@@ -36,6 +36,9 @@ const integrations = (terminus: string) => ({
   '@opentelemetry/api': '1',
 });
 
+const jestPackages = { '@types/jest': '30', jest: '30', 'ts-jest': '29' };
+const jest = { preset: 'ts-jest', moduleNameMapper: { '^(\\..*)\\.js$': '$1' } };
+
 // Its own peer ranges stop at Nest 10 and ioredis 5. docs/compatibility.md shows the same entry.
 const overrides = {
   '@liaoliaots/nestjs-redis': {
@@ -47,7 +50,7 @@ const overrides = {
 
 export const CONSUMERS: Consumer[] = [
   {
-    // The lowest release of each peer range.
+    // The lowest release of each peer range, and the lowest TypeScript that Node's types allow.
     name: 'nest10',
     parts: ['liaoliaots', 'typeorm', 'integrations', 'silent-redis'],
     module: 'commonjs',
@@ -60,24 +63,30 @@ export const CONSUMERS: Consumer[] = [
       '@opentelemetry/api': '1.9.0',
       ioredis: '5.4.1',
       'reflect-metadata': '0.1.13',
-      typescript: '5.1',
+      typescript: '5.6',
     },
   },
   {
     name: 'nest11-jest',
     parts: ['liaoliaots', 'typeorm', 'integrations', 'silent-redis'],
-    manifest: { overrides, jest: { preset: 'ts-jest', moduleNameMapper: { '^(\\..*)\\.js$': '$1' } } },
+    manifest: { overrides, jest },
     runners: ['node', 'jest'],
     dependencies: {
       ...nest('11'),
       ...sql('11', '0.3'),
       ...integrations('11'),
       '@liaoliaots/nestjs-redis': '10',
-      '@types/jest': '30',
+      ...jestPackages,
       ioredis: '5',
-      jest: '30',
-      'ts-jest': '29',
+      typescript: '5.9',
     },
+  },
+  {
+    name: 'nest12-jest',
+    parts: ['url', 'typeorm', 'integrations'],
+    manifest: { jest },
+    runners: ['jest-vm-modules'],
+    dependencies: { ...nest('12'), ...sql('12', '1'), ...integrations('12'), ...jestPackages, ioredis: '6' },
   },
   {
     name: 'nest12-esm',
@@ -89,7 +98,7 @@ export const CONSUMERS: Consumer[] = [
       ...integrations('12'),
       '@liaoliaots/nestjs-redis': '10',
       ioredis: '6',
-      typescript: '6',
+      typescript: '7',
     },
   },
   {
@@ -101,7 +110,7 @@ export const CONSUMERS: Consumer[] = [
     name: 'bundled-without-peers',
     parts: ['url', 'no-store'],
     runners: ['esbuild', 'webpack'],
-    dependencies: { ...nest('11'), ioredis: '6', esbuild: '0', webpack: '5', 'webpack-cli': '6' },
+    dependencies: { ...nest('11'), ioredis: '6', esbuild: '0', webpack: '5', 'webpack-cli': '8' },
   },
   {
     name: 'bundled-with-peers',
@@ -120,6 +129,6 @@ export const CONSUMERS: Consumer[] = [
     name: 'git',
     from: 'git',
     parts: ['url', 'typeorm'],
-    dependencies: { ...nest('11'), ...sql('11', '1'), ioredis: '6' },
+    dependencies: { ...nest('12'), ...sql('12', '1'), ioredis: '6' },
   },
 ];

@@ -5,13 +5,13 @@ import type { Consumer } from './consumers.js';
 
 const SHOWN = ['@nestjs/core', 'ioredis', 'typeorm', 'typescript', 'jest', 'esbuild', 'webpack'];
 
-function filesOf({ parts, dependencies, manifest, module = 'nodenext', runners }: Consumer) {
+function filesOf({ parts, dependencies, manifest, module = 'nodenext' }: Consumer) {
   const imports = [
     "import { run } from './run.js';",
     ...parts.map((part, index) => `import { part as part${index} } from './parts/${part}.js';`),
   ].join('\n');
   const run = `run([${parts.map((_, index) => `part${index}`).join(', ')}])`;
-  const hasJest = runners?.includes('jest');
+  const hasJest = 'jest' in dependencies;
   // What `nest new` writes, made strict.
   const compilerOptions = {
     module,

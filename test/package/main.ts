@@ -1,14 +1,12 @@
 // Installs the package into fresh apps outside the checkout, and runs all six features in each.
 // Usage: npm run test:package [-- <part of an app's name>… [--keep]]
 import { strictEqual } from 'node:assert';
-import { execFileSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
-import { existsSync, mkdtempSync, rmSync } from 'node:fs';
+import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { delimiter, join } from 'node:path';
+import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { mariaDbServer, postgresServer, redisServer } from '../../scripts/servers/index.js';
-import { provideFromConda } from '../../scripts/servers/programs.js';
 import { scratchDatabase } from '../../scripts/servers/scratch-database.js';
 import { command } from './command.js';
 import { CONSUMERS, type Consumer } from './consumers.js';
@@ -19,19 +17,8 @@ import { gitUrl, tarball } from './sources.js';
 const RUN_LIMIT_MS = 120_000;
 
 interface Stage {
-  nodes: string[];
   redis: string;
   databases: Record<string, string>;
-}
-
-const versionOf = (node: string) => execFileSync(node, ['--version'], { encoding: 'utf8' }).trim();
-
-function findNode(major: number) {
-  const onPath = process.env.PATH!.split(delimiter).map((folder) => join(folder, 'node'));
-  return (
-    onPath.find((node) => existsSync(node) && versionOf(node).startsWith(`v${major}.`)) ??
-    provideFromConda('node', `nodejs=${major}`).path
-  );
 }
 
 async function runOnce(folder: string, args: string[], redis: string, sqlServer?: string) {
@@ -46,13 +33,11 @@ async function check(consumer: Consumer, source: string, folder: string, stage: 
   const stores = consumer.parts.includes('typeorm') ? stage.databases : { 'no store': undefined };
   for (const runner of consumer.runners ?? ['node']) {
     const args = await RUNNERS[runner](folder);
-    for (const node of stage.nodes) {
-      for (const [store, sqlServer] of Object.entries(stores)) {
-        const { stdout } = await runOnce(folder, [node, ...args], stage.redis, sqlServer);
-        // Anything more is a stray line in the app's log. Jest reports on stderr.
-        strictEqual(stdout, runner === 'jest' ? '' : 'passed\n');
-        console.log(`ok   ${consumer.name}: ${runner}, Node ${versionOf(node)}, ${store}`);
-      }
+    for (const [store, sqlServer] of Object.entries(stores)) {
+      const { stdout } = await runOnce(folder, [process.execPath, ...args], stage.redis, sqlServer);
+      // Anything more is a stray line in the app's log. Jest reports on stderr.
+      strictEqual(stdout, runner.startsWith('jest') ? '' : 'passed\n');
+      console.log(`ok   ${consumer.name}: ${runner}, ${store}`);
     }
   }
 }
@@ -67,10 +52,9 @@ async function main() {
   );
   if (chosen.length === 0) throw new Error(`The apps are ${CONSUMERS.map(({ name }) => name).join(', ')}.`);
 
-  const nodes = [20, 24].map(findNode);
   const servers = await Promise.all([redisServer(), postgresServer(), mariaDbServer()]);
   const [redis, postgres, mariaDb] = servers;
-  const stage = { nodes, redis: redis.url, databases: { PostgreSQL: postgres.url, MariaDB: mariaDb.url } };
+  const stage = { redis: redis.url, databases: { PostgreSQL: postgres.url, MariaDB: mariaDb.url } };
   const root = mkdtempSync(join(tmpdir(), 'redis-toolkit-package-'));
   const sources: Record<string, string> = {};
   try {

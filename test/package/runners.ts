@@ -11,10 +11,15 @@ const LAZY_IN_NEST = [
   'class-transformer',
 ];
 
+const JEST = ['node_modules/jest/bin/jest.js', '--runInBand'];
+
 export const RUNNERS = {
   node: async () => ['dist/main.js'],
 
-  jest: async () => ['node_modules/jest/bin/jest.js', '--runInBand'],
+  jest: async () => JEST,
+
+  // Nest 12 is ESM only, and jest can require that only with this flag.
+  'jest-vm-modules': async () => ['--experimental-vm-modules', ...JEST],
 
   async esbuild(folder: string) {
     // Beside the app, where no node_modules can make up for what the bundle lacks.

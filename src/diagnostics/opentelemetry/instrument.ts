@@ -25,10 +25,10 @@ class InstrumentationSchema {
   @IsBoolean()
   spans = true;
 
-  @Is('a MeterProvider', (value) => 'getMeter' in Object(value))
+  @Is('a MeterProvider', (value) => 'getMeter' in (Object(value) as object))
   meterProvider: MeterProvider = metrics.getMeterProvider();
 
-  @Is('a TracerProvider', (value) => 'getTracer' in Object(value))
+  @Is('a TracerProvider', (value) => 'getTracer' in (Object(value) as object))
   tracerProvider: TracerProvider = trace.getTracerProvider();
 }
 

@@ -61,7 +61,7 @@ export class RedisToolkitHealthIndicator implements OnModuleInit {
 
 /** Terminus 10 counts whatever is returned as healthy, and Terminus 12 answers 500 to whatever is thrown. */
 function down<Result>(result: Result): Result {
-  const { HealthIndicatorService, HealthCheckError } = { ...terminus } as {
+  const { HealthIndicatorService, HealthCheckError } = { ...terminus } as unknown as {
     HealthIndicatorService?: unknown;
     HealthCheckError: new (message: string, causes: unknown) => Error;
   };

@@ -29,10 +29,9 @@ export class Enlistment {
   ) {}
 
   static of(participant: Participant, transaction: Transaction, tx: Tx): Enlistment {
-    const all = enlisted.get(transaction) ?? new Map<Participant, Enlistment>();
-    const enlistment = all.get(participant) ?? new Enlistment(participant, transaction, tx);
-    enlisted.set(transaction, all.set(participant, enlistment));
-    return enlistment;
+    return enlisted
+      .getOrInsertComputed(transaction, () => new Map<Participant, Enlistment>())
+      .getOrInsertComputed(participant, () => new Enlistment(participant, transaction, tx));
   }
 
   /** The entry as this transaction has changed it, if it has. */

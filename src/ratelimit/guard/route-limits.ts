@@ -50,8 +50,11 @@ export class RouteLimits {
     const groups = this.groups.get(policy)!;
     if (!this.hasSeveralGuards) return groups[0]!.length === 0 || this.charge(groups[0]!, context, []);
 
-    let progress = progressOf.get(context);
-    if (!progress) progressOf.set(context, (progress = { ran: [], done: new Set(), reports: [] }));
+    const progress = progressOf.getOrInsertComputed(context, () => ({
+      ran: [],
+      done: new Set(),
+      reports: [],
+    }));
     const { ran, done, reports } = progress;
     const group = groups[ran.filter((earlier) => earlier === policy).length] ?? [];
     const limits = group.filter((limit) => !done.has(limit.policy));

@@ -46,14 +46,10 @@ export class Routes {
   }
 
   private routeOf(context: ExecutionContext): RouteLimits {
-    const [owner, handler, type] = [context.getClass(), context.getHandler(), context.getType()];
-    let handlers = this.known.get(owner);
-    if (!handlers) this.known.set(owner, (handlers = new Map<object, Map<string, RouteLimits>>()));
-    let types = handlers.get(handler);
-    if (!types) handlers.set(handler, (types = new Map<string, RouteLimits>()));
-    let route = types.get(type);
-    if (!route) types.set(type, (route = this.plan(context)));
-    return route;
+    return this.known
+      .getOrInsertComputed(context.getClass(), () => new Map())
+      .getOrInsertComputed(context.getHandler(), () => new Map())
+      .getOrInsertComputed(context.getType(), () => this.plan(context));
   }
 
   private plan(context: ExecutionContext): RouteLimits {

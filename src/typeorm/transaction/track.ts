@@ -25,7 +25,7 @@ export function trackTransactions(dataSource: DataSource): void {
     const runner = createQueryRunner(mode);
     const watch = watches.get(runner);
     if (watch) watch.shared = true;
-    else watches.set(runner, new RunnerWatch(dataSource, runner));
+    else watches.getOrInsertComputed(runner, () => new RunnerWatch(dataSource, runner));
     return runner;
   };
 
