@@ -8,7 +8,7 @@ import type { Batcher } from '../redis/batcher.js';
 import { LANES } from '../redis/keys.js';
 import type { RedisLayer } from '../redis/redis-layer.js';
 import { BloomBitmap } from './bloom-bitmap.js';
-import { Subject, type CacheKeys, type SharedKey } from './cache-keys.js';
+import { Subject, type CacheKeys } from './cache-keys.js';
 import { filterBuilt, filterOverfull } from './cache.events.js';
 import type { BloomSchema, Settings } from './cache.options.js';
 import { BUILD_FILTER } from './lua/generated.js';
@@ -19,7 +19,6 @@ const UPLOAD_BYTES = 256 * 1024;
 const IDS_PER_TURN = 2048;
 // The fleet rests this many times as long as a build took, so that it cannot spend all its time scanning.
 const REST_FACTOR = 2;
-const KEYS: SharedKey[] = ['filter', 'next-filter', 'upload', 'builder'];
 
 interface Step {
   readonly step: 'inspect' | 'lock' | 'begin' | 'held' | 'renew' | 'upload' | 'finish';
@@ -49,7 +48,8 @@ export class BloomBuilder {
       effect: 'repeatable',
       weigh: ({ step }) => (step === 'upload' || step === 'finish' ? Infinity : 1),
       encode({ lane, step, build = '', ms, offset = 0, bytes = '' }, request) {
-        request.keys.push(...KEYS.map((name) => keys.shared.key(lane, name)), keys.homes[lane]!.at(-1)!);
+        const own = ['upload', 'builder'].map((name) => keys.shared.key(lane, name));
+        request.keys.push(...keys.filters[lane]!, ...own, keys.homes[lane]!.at(-1)!);
         request.args.push(step, build, ms, offset, bytes);
       },
       decode: (reply) => reply,

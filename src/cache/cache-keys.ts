@@ -4,9 +4,6 @@ import type { Request } from '../redis/script.js';
 
 const LETTERS = 'abcdefghijklmnop';
 
-/** The keys that all of a lane's ids share. */
-export type SharedKey = 'filter' | 'next-filter' | 'upload' | 'builder';
-
 /** What can be invalidated or held: one id, one tag, or everything. `lua/lib/holds.lua` reads the same forms. */
 export const Subject = {
   ALL: '*',
@@ -25,8 +22,13 @@ export class CacheKeys {
   readonly channel: string;
   /** By lane: the generation, the tag log and the holds, which all ids that can share a batch have in common. */
   readonly homes: string[][];
+  /** By lane: the Bloom filter, and the one being built. */
+  readonly filters: string[][];
 
-  constructor(redis: RedisLayer, name: string) {
+  constructor(
+    private readonly redis: RedisLayer,
+    name: string,
+  ) {
     this.entries = redis.keys('cache', name, 'e');
     this.leases = redis.keys('cache', name, 'l');
     this.shared = redis.keys('cache', name);
@@ -34,6 +36,15 @@ export class CacheKeys {
     this.homes = Array.from(LETTERS, (_, lane) =>
       ['generation', 'tags', 'holds'].map((key) => this.shared.key(redis.homeOf(lane), key)),
     );
+    this.filters = Array.from(LETTERS, (_, lane) =>
+      ['filter', 'next-filter'].map((key) => this.shared.key(lane, key)),
+    );
+  }
+
+  /** What a clear deletes in one home: the generation, the tag log and each lane's filters. */
+  clearedIn(home: number): string[] {
+    const filters = this.filters.filter((_, lane) => this.redis.homeOf(lane) === home);
+    return this.homes[home]!.slice(0, 2).concat(...filters);
   }
 
   /** Opens a batch's keys with those of its home, if this is its first entry. */
@@ -42,18 +53,12 @@ export class CacheKeys {
   }
 }
 
-/** Sends the home's keys, and each lane's shared keys once in a batch, as `lua/lib/lanes.lua` reads them. */
-export class LaneWriter {
-  private readonly keysByLane: string[][];
+/** Sends each lane's Bloom filter once in a batch, as `lua/lib/lanes.lua` reads them. */
+export class FilterWriter {
   private lettersAt = 0;
   private seen = 0;
 
-  constructor(
-    private readonly keys: CacheKeys,
-    names: SharedKey[],
-  ) {
-    this.keysByLane = Array.from(LETTERS, (_, lane) => names.map((name) => keys.shared.key(lane, name)));
-  }
+  constructor(private readonly keys: CacheKeys) {}
 
   /** Ends a script's preamble. */
   begin(request: Request): void {
@@ -61,12 +66,11 @@ export class LaneWriter {
     this.seen = 0;
   }
 
-  /** Starts an entry. */
+  /** Starts an entry, after its home. */
   add(request: Request, lane: number): void {
     (request.args[this.lettersAt] as string) += LETTERS[lane]!;
-    this.keys.addHome(request, lane);
     if (this.seen & (1 << lane)) return;
     this.seen |= 1 << lane;
-    request.keys.push(...this.keysByLane[lane]!);
+    request.keys.push(this.keys.filters[lane]![0]!);
   }
 }

@@ -3,7 +3,7 @@ import type { Handler } from '../redis/batch.js';
 import type { Batcher } from '../redis/batcher.js';
 import type { RedisLayer } from '../redis/redis-layer.js';
 import type { Argument } from '../redis/script.js';
-import { LaneWriter, type CacheKeys } from './cache-keys.js';
+import { FilterWriter, type CacheKeys } from './cache-keys.js';
 import type { Settings } from './cache.options.js';
 import type { HashText } from './codec.js';
 import { CLAIM, READ, SETTLE, STAMP } from './lua/generated.js';
@@ -107,7 +107,7 @@ export class Entries {
       });
     }
 
-    const claimLanes = new LaneWriter(keys, bloom ? ['filter'] : []);
+    const filters = bloom ? new FilterWriter(keys) : undefined;
     const keepMs = Math.max(ttlMs + staleMs, nullTtlMs) + 2 * loadTimeoutMs + LEASE_MS;
     let tokens = 0;
     this.claims = redis.batcher({
@@ -119,10 +119,11 @@ export class Entries {
       mergeBy: ({ key, overwrite }) => (overwrite ? `${key}\0` : key),
       preamble(request) {
         request.args.push(...definition, tags ? 'tagged' : '', bloom ? 'filtered' : '', LEASE_MS, keepMs);
-        claimLanes.begin(request);
+        filters?.begin(request);
       },
       encode({ key, lane, overwrite }, request) {
-        claimLanes.add(request, lane);
+        keys.addHome(request, lane);
+        filters?.add(request, lane);
         request.keys.push(keys.entries.key(lane, key), keys.leases.key(lane, key));
         request.args.push(key, `${redis.clientId}.${++tokens}`, overwrite ? 'overwrite' : '');
       },

@@ -3,12 +3,13 @@ import { idText } from '../core/id.js';
 import type { Lifecycle } from '../core/lifecycle.js';
 import type { Transaction, TransactionOutcome, Transactions, Tx } from '../core/transaction.js';
 import type { Batcher } from '../redis/batcher.js';
-import { laneOf, LANES } from '../redis/keys.js';
+import { laneOf } from '../redis/keys.js';
 import type { RedisLayer } from '../redis/redis-layer.js';
 import { Backlog } from './backlog.js';
-import { CacheKeys, LaneWriter, Subject } from './cache-keys.js';
+import { CacheKeys, Subject } from './cache-keys.js';
 import type { Settings } from './cache.options.js';
 import type { EntityWriteListener } from './entity-watcher.js';
+import { writeEntry, type Change, type Invalidation, type Manner } from './invalidation.js';
 import type { LocalTier } from './local-tier.js';
 import { HISTORY, INVALIDATE } from './lua/generated.js';
 import { RecentWrites } from './recent-writes.js';
@@ -17,31 +18,10 @@ import { RecentWrites } from './recent-writes.js';
 const COMMIT_MS = 20_000;
 // A transaction that changes more clears the cache instead.
 const MAX_CHANGES = 10_000;
-
-const ALL_LANES = Array.from({ length: LANES }, (_, lane) => lane);
-
-/** A write, as the cache hears of it. With `fields`, it is a patch of a hash. */
-interface Change {
-  readonly subject: string;
-  readonly fields?: [name: string, member: string][];
-}
-
-type Step = 'now' | 'hold' | 'release';
-
-interface Manner {
-  readonly step: Step;
-  readonly token: string;
-  /** Whether a patch's values are known to be in SQL. */
-  readonly committed?: boolean;
-}
+// Keeps a script short even when each id is held and joins two Bloom filters.
+const CHANGES_IN_CALL = 32;
 
 const NOW: Manner = { step: 'now', token: '' };
-
-interface Call {
-  readonly lane: number;
-  readonly change: Change;
-  readonly manner: Manner;
-}
 
 /**
  * Tells Redis and the local tier of writes. It works without the cache's definition, which a process that only
@@ -51,7 +31,7 @@ export class Invalidator {
   readonly keys: CacheKeys;
   readonly backlog: Backlog;
 
-  private readonly calls: Batcher<Call, void, string>;
+  private readonly calls: Batcher<Invalidation, void, string>;
   private readonly gathered = new WeakMap<Transaction, Map<string, Change>>();
   private settings: Pick<Settings, 'loadTimeoutMs' | 'onOutage'> = {
     loadTimeoutMs: 10_000,
@@ -67,7 +47,6 @@ export class Invalidator {
     lifecycle: Lifecycle,
   ) {
     const keys = (this.keys = new CacheKeys(redis, name));
-    const lanes = new LaneWriter(keys, ['filter', 'next-filter']);
     const histories = redis.batcher<undefined, string, string>({
       script: HISTORY,
       effect: 'read',
@@ -88,22 +67,16 @@ export class Invalidator {
     this.calls = redis.batcher({
       script: INVALIDATE,
       effect: 'repeatable',
-      weigh: ({ change }) => 1 + (change.fields?.length ?? 0) / 8,
-      preamble: (request) => {
-        request.args.push(keys.channel, COMMIT_MS + this.settings.loadTimeoutMs);
-        lanes.begin(request);
+      weigh: ({ changes }) => Math.max(1, changes.length / 4) + (changes[0]!.fields?.length ?? 0) / 8,
+      mergeBy: ({ manner }) => manner.token + manner.step,
+      preamble: ({ args }) => args.push(keys.channel, COMMIT_MS + this.settings.loadTimeoutMs),
+      encode: (_, request, merged) => writeEntry(keys, request, merged),
+      decode: (history, { home }, position) => {
+        if (position === 0) recent.note(home, history);
       },
-      encode({ lane, change: { subject, fields = [] }, manner: { step, token, committed } }, request) {
-        lanes.add(request, lane);
-        const key = Subject.keyIn(subject);
-        if (key !== undefined) request.keys.push(keys.entries.key(lane, key), keys.leases.key(lane, key));
-        request.args.push(subject, step, token, fields.length);
-        for (const [field, member] of fields) request.args.push(field, committed ? member : '');
-      },
-      decode: (history, { lane }) => recent.note(lane, history),
     });
     this.backlog = new Backlog(name, redis, lifecycle, (lane, subject) =>
-      this.calls.run(lane, { lane, change: { subject }, manner: NOW }),
+      this.calls.run(lane, { home: redis.homeOf(lane), changes: [{ subject }], manner: NOW }),
     );
   }
 
@@ -162,28 +135,39 @@ export class Invalidator {
 
   private async send(changes: Change[], manner: Manner, retry: boolean): Promise<void> {
     let failure: Error | undefined;
-    const sent: Promise<void>[] = [];
-    for (const change of changes) {
-      for (const lane of this.lanesOf(change)) {
-        const onError = (error: unknown): void => {
-          failure ??= error as Error;
-          if (retry && isOutage(error)) this.backlog.add(lane, change.subject, error);
-        };
-        sent.push(this.calls.run(lane, { lane, change, manner }, undefined, onError));
-      }
-    }
+    const sent = this.split(changes, manner).map((call) =>
+      this.calls.run(call.home, call, undefined, (error) => {
+        failure ??= error as Error;
+        if (!retry || !isOutage(error)) return;
+        for (const { subject } of call.changes)
+          this.backlog.add(idLane(subject) ?? call.home, subject, error);
+      }),
+    );
     await (sent.length === 1 ? sent[0] : Promise.all(sent));
     // Only now: until Redis has the change, a read could bring the old value back.
     for (const { subject } of changes) this.local?.drop(subject);
     if (failure) throw failure;
   }
 
-  /** A tag is logged in each home, and a clear also discards each lane's Bloom filter. */
-  private lanesOf({ subject }: Change): number[] {
-    const key = Subject.keyIn(subject);
-    if (key !== undefined) return [laneOf(key)];
-    return subject === Subject.ALL ? ALL_LANES : this.redis.homes;
+  /** An id has one home, and a tag or a clear goes to them all. A patch is a call of its own, since it can be large. */
+  private split(changes: Change[], manner: Manner): Invalidation[] {
+    const calls: Invalidation[] = [];
+    const open: Change[][] = [];
+    for (const change of changes) {
+      const lane = idLane(change.subject);
+      for (const home of lane === undefined ? this.redis.homes : [this.redis.homeOf(lane)]) {
+        if (change.fields) calls.push({ home, changes: [change], manner });
+        else if (open[home] && open[home].length < CHANGES_IN_CALL) open[home].push(change);
+        else calls.push({ home, changes: (open[home] = [change]), manner });
+      }
+    }
+    return calls;
   }
+}
+
+function idLane(subject: string): number | undefined {
+  const key = Subject.keyIn(subject);
+  return key === undefined ? undefined : laneOf(key);
 }
 
 function unlessOutage(error: unknown): void {

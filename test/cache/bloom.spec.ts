@@ -68,6 +68,17 @@ describe('the Bloom filter', () => {
     expect(await (await join()).get(2)).toBe(2);
   });
 
+  it('hides no row of any lane after invalidateMany or a clear', async () => {
+    const built = filterBuilds();
+    const ids = jest.fn().mockReturnValueOnce([]).mockReturnValue(gate().opened);
+    const { cache } = await fleet(rowsOf([...real, ...missing]), { bloom: { ids, capacity: 1000 } });
+    await built();
+    await Promise.all([cache.invalidateTag('other'), cache.invalidateMany(real)]);
+    expect(await cache.getMany(real)).toEqual(real);
+    await cache.clear();
+    expect(await cache.getMany(missing)).toEqual(missing);
+  });
+
   it('throws away a build that a clear overtook', async () => {
     const [built, began, resumed] = [filterBuilds(), gate(), gate()];
     const ids = jest

@@ -210,6 +210,25 @@ describe.each([
     expect(await cache.get(1)).toBe('new');
   });
 
+  it('ends the values of the most ids that one call takes', async () => {
+    const { cache, rows } = await fleet({ 0: 'old', 99_999: 'old' }, {}, { timeout: '20s' });
+    await cache.getMany([0, 99_999]);
+    for (const id of rows.keys()) rows.set(id, 'new');
+    await cache.invalidateMany(times(100_000, (id) => id));
+    expect(await cache.getMany([0, 99_999])).toEqual(['new', 'new']);
+  });
+
+  it('refuses an id or a tag that would read as two', async () => {
+    const { cache } = await fleet();
+    for (const call of [
+      cache.invalidate('a\0*'),
+      cache.invalidateMany(['a\0*']),
+      cache.invalidateTag('a\0*'),
+    ]) {
+      await expect(call).rejects.toMatchObject({ code: 'INVALID_ARGUMENT' });
+    }
+  });
+
   it('keeps a slow loader from storing the old value', async () => {
     const { cache, join, rows, holdNextLoad } = await fleet({ 1: 'old' }, options);
     const slow = holdNextLoad();

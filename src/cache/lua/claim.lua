@@ -2,7 +2,7 @@
 -- A lease is '<generation><tag number> <time> <token>'. The time keeps a claim that arrives twice from
 -- bringing a revoked lease back.
 --
--- ARGV: version, layout, 'tagged' or '', 'filtered' or '', lease ms, ms to keep the home's keys, the lanes
+-- ARGV: version, layout, 'tagged' or '', 'filtered' or '', lease ms, ms to keep the home's keys; if filtered, the lanes
 -- KEYS: the home's. Lane KEYS, if filtered: filter
 -- Entry KEYS: entry, lease. ARGV: id, token, 'overwrite' or ''
 -- Replies, where `stale` is an entry past its ttl, if there is one:
@@ -24,7 +24,7 @@ local tags = require('cache.tags')
 local version, isHash = batch.arg(), batch.arg() == 'hash'
 local isTagged, isFiltered = batch.arg() == 'tagged', batch.arg() == 'filtered'
 local leaseMs, keepMs = batch.arg(), batch.arg()
-local home, nextLane = lanes.home(), lanes.reader({ isFiltered and 'filterKey' or nil })
+local home, nextFilter = lanes.home(), isFiltered and lanes.filterReader()
 local read = isHash and entry.readHash or entry.readString
 local now = ' ' .. batch.digits(clock.micros()) .. ' '
 
@@ -50,7 +50,7 @@ local function mayJoin(lease)
 end
 
 return batch.each(function()
-  local lane, entryKey, leaseKey = nextLane(), batch.key(), batch.key()
+  local filterKey, entryKey, leaseKey = isFiltered and nextFilter(), batch.key(), batch.key()
   local id, token, overwrite = batch.arg(), batch.arg(), batch.arg() == 'overwrite'
   if entry.overBudget() then
     return { 'again' }
@@ -69,7 +69,7 @@ return batch.each(function()
   if home.hasHolds and holds.any(home, 'i' .. id, holds.ALL) then
     return { 'blocked' }
   end
-  if isFiltered and not bloom.mayHold(lane, id) then
+  if isFiltered and not bloom.mayHold(filterKey, id) then
     return { 'absent' }
   end
 

@@ -8,19 +8,20 @@ local HEADER_END = '39'
 local HEADER_BITS = (HEADER_END + 1) * 8
 
 local bloom = {}
+local shapes = {}
 
 function bloom.header(key)
   return redis.call('GETRANGE', key, '0', HEADER_END)
 end
 
--- False for a filter that is missing or in doubt.
-local function shapeOf(lane, key)
-  if lane[key] == nil then
+-- False for a filter that is missing or in doubt. It is read once in a script call.
+local function shapeOf(key)
+  if shapes[key] == nil then
     local header = bloom.header(key)
-    lane[key] = epoch.holds(header)
+    shapes[key] = epoch.holds(header)
       and { bits = string.sub(header, 29, 38) + 0, probes = string.sub(header, 39) + 0 }
   end
-  return lane[key]
+  return shapes[key]
 end
 
 local function positions(shape, id)
@@ -32,34 +33,24 @@ local function positions(shape, id)
   return found
 end
 
-function bloom.mayHold(lane, id)
-  local shape = shapeOf(lane, lane.filterKey)
+function bloom.mayHold(key, id)
+  local shape = shapeOf(key)
   for _, position in ipairs(shape and positions(shape, id) or {}) do
-    if redis.call('GETBIT', lane.filterKey, position) == 0 then
+    if redis.call('GETBIT', key, position) == 0 then
       return false
     end
   end
   return true
 end
 
-local function addTo(lane, key, id)
-  local shape = shapeOf(lane, key)
+-- Skips a filter that is missing or in doubt.
+function bloom.add(key, id)
+  local shape = shapeOf(key)
   if shape then
     for _, position in ipairs(positions(shape, id)) do
       redis.call('SETBIT', key, position, '1')
     end
   end
-end
-
--- Adds to the filter and to the one being built. It creates neither.
-function bloom.add(lane, id)
-  addTo(lane, lane.filterKey, id)
-  addTo(lane, lane.nextFilterKey, id)
-end
-
-function bloom.discard(lane)
-  redis.call('UNLINK', lane.filterKey, lane.nextFilterKey)
-  lane[lane.filterKey], lane[lane.nextFilterKey] = false, false
 end
 
 return bloom
