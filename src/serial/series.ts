@@ -109,7 +109,13 @@ export class Series {
 
   render(first: number, count: number): string[] {
     const numbers = new Array<string>(count);
-    for (let at = 0; at < count; at++) numbers[at] = render(this.period, first + at);
+    const { suffix } = this.period;
+    let head = '';
+    for (let at = 0, digit = first % 10; at < count; at++, digit = (digit + 1) % 10) {
+      // Ten numbers in a row differ only in their last digit.
+      if (at === 0 || digit === 0) head = render(this.period, first + at).slice(0, -1 - suffix.length);
+      numbers[at] = head + '0123456789'[digit]! + suffix;
+    }
     return numbers;
   }
 

@@ -80,6 +80,10 @@ describe('parse', () => {
 
   it.each([
     'A20270230-001',
+    'A20270229-001',
+    'A20271232-001',
+    'A20270100-001',
+    'A20270001-001',
     'A20271301-001',
     'A20270101-000',
     'A20270101-0001',
@@ -91,6 +95,21 @@ describe('parse', () => {
     const serial = await define({ format: 'A{yyyyMMdd}-{seq:3}', onOverflow: 'widen' });
     expect(serial.tryParse(text)).toBeNull();
     expect(() => serial.parse(text)).toThrow(expect.objectContaining({ code: 'SERIAL_MALFORMED' }));
+  });
+
+  it('refuses extra zeros before a sequence that may widen', async () => {
+    const serial = await define({ format: 'A-{seq:2}', onOverflow: 'widen' });
+    expect(['A-01', 'A-100', 'A-010'].map((text) => serial.tryParse(text)?.sequence)).toEqual([
+      1,
+      100,
+      undefined,
+    ]);
+  });
+
+  it('refuses the 24th hour, and a date part that is shown twice with two values', async () => {
+    const serial = await define({ format: '{yyyy}/{yyMMddHH}-{seq:1}' });
+    expect(serial.parse('2127/27123123-1').year).toBe(2127);
+    expect(['2027/27123124-1', '2027/28123123-1'].map((text) => serial.tryParse(text))).toEqual([null, null]);
   });
 
   it('finds the scope and sequence of any number of any accepted format, so no two share a text', () => {

@@ -8,6 +8,8 @@ export type DateParts = Partial<Record<DateUnit, number>>;
 
 const SPELLING: Record<DateUnit, string> = { year: 'yyyy', month: 'MM', day: 'dd', hour: 'HH' };
 
+type Writable<Type> = { -readonly [Key in keyof Type]: Type[Key] };
+
 /** A format that has been checked: no two of its periods can render the same text. */
 export class Format {
   readonly width: number;
@@ -19,6 +21,7 @@ export class Format {
   private readonly parts: Part[];
   private readonly sequenceAt: number;
   private readonly pattern: RegExp;
+  private readonly repeatsDate: boolean;
 
   constructor(subject: string, { format, timeZone, onOverflow }: FormattedSchema) {
     const refuse: Refuse = (reason) => {
@@ -37,6 +40,7 @@ export class Format {
     this.units = DATE_UNITS.filter((unit) =>
       parts.some((part) => part.kind === 'date' && part.unit === unit),
     );
+    this.repeatsDate = parts.filter(({ kind }) => kind === 'date').length > this.units.length;
 
     const missing = DATE_UNITS.find((unit, at) => at < this.units.length && this.units[at] !== unit);
     if (missing) refuse(`has no ${missing}, so its dates would come round again; add {${SPELLING[missing]}}`);
@@ -49,7 +53,7 @@ export class Format {
 
   period(date: DateParts, scope?: string): SerialPeriod {
     const texts = this.parts.map((part) => {
-      if (part.kind === 'date') return String(date[part.unit]).padStart(part.width, '0').slice(-part.width);
+      if (part.kind === 'date') return dateText(date, part);
       return part.kind === 'text' ? part.text : scope;
     });
     return {
@@ -63,20 +67,32 @@ export class Format {
   }
 
   parse(text: string): ParsedSerial | null {
-    const fields = this.pattern.exec(text)?.slice(1);
+    const fields = this.pattern.exec(text);
     if (!fields) return null;
-    const date: DateParts = {};
-    let scope: string | undefined;
-    for (const [at, part] of this.parts.entries()) {
-      if (part.kind === 'scope') scope = fields[at];
-      if (part.kind !== 'date') continue;
-      if (part.unit !== 'year' || part.width === 4) date[part.unit] = Number(fields[at]);
-      else date.year ??= 2000 + Number(fields[at]);
+    const { parts, width, maxWidth } = this;
+    const parsed: Writable<ParsedSerial> = { prefix: '', suffix: '', width, maxWidth, sequence: 0 };
+    let end = 0;
+    for (let at = 0; at < parts.length; at++) {
+      const part = parts[at]!;
+      const field = fields[at + 1]!;
+      end += field.length;
+      if (part.kind === 'scope') parsed.scope = field;
+      else if (part.kind === 'seq') {
+        if (field.length > width && field.startsWith('0')) return null;
+        parsed.prefix = text.slice(0, end - field.length);
+        parsed.suffix = text.slice(end);
+        parsed.sequence = Number(field);
+      } else if (part.kind === 'date') {
+        if (part.unit !== 'year' || part.width === 4) parsed[part.unit] = Number(field);
+        else parsed.year ??= 2000 + Number(field);
+      }
     }
-    const sequence = Number(fields[this.sequenceAt]);
-    const period = this.period(date, scope);
-    // Rendering it again refuses extra zeros, and a date part that is shown twice with two values.
-    return sequence > 0 && exists(date) && render(period, sequence) === text ? { ...period, sequence } : null;
+    if (parsed.sequence === 0 || !exists(parsed)) return null;
+    // A date part that is shown twice must have one value.
+    const disagrees =
+      this.repeatsDate &&
+      parts.some((part, at) => part.kind === 'date' && dateText(parsed, part) !== fields[at + 1]);
+    return disagrees ? null : parsed;
   }
 
   private separatesScope(): boolean {
@@ -86,7 +102,7 @@ export class Format {
   }
 
   private patternOf(part: Part): string {
-    if (part.kind === 'text') return part.text.replace(/[$()*+.?[\\\]^{|}]/g, '\\$&');
+    if (part.kind === 'text') return RegExp.escape(part.text);
     if (part.kind === 'scope') return '.+';
     return part.kind === 'date' ? `\\d{${part.width}}` : `\\d{${this.width},${this.maxWidth}}`;
   }
@@ -96,7 +112,11 @@ export function render({ prefix, suffix, width }: SerialPeriod, sequence: number
   return prefix + String(sequence).padStart(width, '0') + suffix;
 }
 
+function dateText(date: DateParts, { unit, width }: Extract<Part, { kind: 'date' }>): string {
+  return String(date[unit]).padStart(width, '0').slice(-width);
+}
+
 function exists({ year = 2000, month = 1, day = 1, hour = 0 }: DateParts): boolean {
-  const date = new Date(Date.UTC(year, month - 1, day, hour));
-  return date.getUTCMonth() === month - 1 && date.getUTCDate() === day && date.getUTCHours() === hour;
+  if (month < 1 || month > 12 || day < 1 || hour > 23) return false;
+  return day <= 28 || Date.UTC(year, month - 1, day) < Date.UTC(year, month);
 }
