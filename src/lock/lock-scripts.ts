@@ -22,7 +22,7 @@ export class LockScripts {
   private readonly acquires: Batcher<Claim, Answer, Answer>;
   private readonly releases: Record<'end' | 'void', Batcher<Claim, boolean, number>>;
   private readonly renewals: Batcher<{ claim: Claim; leaseMs: number }, boolean, string>;
-  private readonly inspections: Batcher<string, LockStatus, [number, HolderReply[]]>;
+  private readonly inspections: Batcher<string, LockStatus, [number, ...HolderReply[]]>;
 
   constructor(redis: RedisLayer) {
     const keys = redis.keys('lock');
@@ -68,7 +68,7 @@ export class LockScripts {
       effect: 'read',
       mergeBy: (key) => key,
       encode: (key, request) => request.keys.push(keys.key(laneOf(key), key)),
-      decode: ([waiting, holders]) => ({
+      decode: ([waiting, ...holders]) => ({
         holders: holders.map(holderOf).sort((a, b) => a.token - b.token),
         waiting,
       }),

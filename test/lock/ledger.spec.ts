@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { laneOf } from '../../src/redis/keys.js';
 import { privateRedis, redisClient } from '../support/servers.js';
 import { eventually, times } from '../support/wait.js';
-import { lockApp } from './support.js';
+import { codeOf, lockApp } from './support.js';
 
 const claimOf = (key, number, permits = 1, leaseMs = 600_000) => ({
   id: `nobody.${number}`,
@@ -58,6 +58,66 @@ it('refuses a try without rewriting a lone holder', async () => {
   expect(await locks.tryAcquire('k')).toBeNull();
   expect(await redisClient().type(redisKey('k'))).toBe('string');
   await held.release();
+});
+
+it('renews a lone holder in place, for that holder only, and never to an earlier end', async () => {
+  const { app, locks, redisKey } = await lockApp();
+  const { scripts } = app.get(locks.constructor);
+  await scripts.acquire(claimOf('k', 1, 1, 60_000));
+  const renewals = [
+    [1, 600_000],
+    [1, 60_000],
+    [2, 6_000_000],
+  ];
+  const held = await Promise.all(renewals.map(([number, ms]) => scripts.renew(claimOf('k', number), ms)));
+  expect(held).toEqual([true, true, false]);
+  const redis = redisClient();
+  expect([await redis.type(redisKey('k')), Math.ceil((await redis.pttl(redisKey('k'))) / 100_000)]).toEqual([
+    'string',
+    6,
+  ]);
+});
+
+it('keeps what a batch did to a lock, although entries for a damaged one fail in its midst', async () => {
+  const { app, locks, redisKey } = await lockApp();
+  const { scripts } = app.get(locks.constructor);
+  await Promise.all([1, 2].map((number) => scripts.acquire(claimOf('damaged', number))));
+  await redisClient().hdel(redisKey('damaged'), 'nobody.2');
+  await redisClient().rpush(redisKey('foreign'), 'x');
+
+  const keys = ['k', 'k', 'damaged', 'k', 'foreign', 'k'];
+  const codes = await Promise.all(keys.map((key, at) => codeOf(scripts.acquire(claimOf(key, at + 3, 3)))));
+
+  expect(codes).toEqual(keys.map((key) => (key === 'k' ? 'ok' : 'SCRIPT_FAILED')));
+  const { holders, waiting } = await locks.inspect('k');
+  expect([new Set(holders.map(({ token }) => token)).size, waiting]).toEqual([3, 1]);
+  expect((await locks.inspect('damaged')).holders).toHaveLength(1);
+});
+
+it('saves a lock whose 1,000 holders have all lapsed', async () => {
+  const { app, locks, redisKey } = await lockApp();
+  const { scripts } = app.get(locks.constructor);
+  // A barred claim keeps the key alive.
+  await scripts.release({ ...claimOf('k', 'barred'), unsure: true });
+  await Promise.all(times(1000, (at) => scripts.acquire(claimOf('k', at, 1000, 1000))));
+  await eventually(async () => (await locks.inspect('k')).holders.length === 0);
+  expect(await scripts.acquire(claimOf('k', 'next'))).toEqual(expect.any(Number));
+  expect((await redisClient().hkeys(redisKey('k'))).sort()).toEqual([
+    'nobody.barred',
+    'nobody.next',
+    'summary',
+  ]);
+});
+
+it('hands no lock over while Redis is too full to record it', async () => {
+  const server = await privateRedis();
+  const { app, locks } = await lockApp({ redis: server.url, timeout: '500ms' });
+  const { scripts } = app.get(locks.constructor);
+  await Promise.all([1, 2].map((number) => scripts.acquire(claimOf('k', number))));
+  await server.command('CONFIG', 'SET', 'maxmemory', '1');
+  await server.command('CONFIG', 'RESETSTAT');
+  expect(await codeOf(scripts.release(claimOf('k', 1)))).toBe('REDIS_UNAVAILABLE');
+  expect(await server.command('INFO', 'commandstats')).not.toMatch(/publish|hdel/);
 });
 
 it('ends a lease without reading the waiters behind the first', async () => {

@@ -59,17 +59,18 @@ return batch.each(function()
     readTerms(terms)
   end
 
-  if call('SET', key, id .. loneTail, 'NX', 'PXAT', loneUntil) then
-    return token
+  if not ledger.isOpen(key) then
+    if call('SET', key, id .. loneTail, 'NX', 'PXAT', loneUntil) then
+      return token
+    end
+    -- A refused try leaves a lone holder's string as it is, and so its release as cheap.
+    local lone = not waits and permits == 1 and call('MGET', key)[1]
+    if lone and ledger.loneHolder(lone) ~= id then
+      return 'busy'
+    end
   end
-  -- A refused try leaves a lone holder's string as it is, and so its release as cheap.
-  local lone = not waits and permits == 1 and call('MGET', key)[1]
-  if lone and ledger.loneHolder(lone) ~= id then
-    return 'busy'
-  end
-
-  local lock = ledger.open(key)
-  local reply = contend(lock, id)
-  ledger.save(lock)
-  return reply
-end, fence.save)
+  return contend(ledger.open(key), id)
+end, function()
+  fence.save()
+  ledger.save()
+end)

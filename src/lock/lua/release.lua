@@ -38,14 +38,11 @@ return batch.each(function()
     freed[#freed + 1] = key
     return 1
   end
-
-  local lock = ledger.open(key)
-  local reply = settle(lock, id)
-  ledger.save(lock)
-  return reply
+  return settle(ledger.open(key), id)
 end, function()
   if freed[1] then
     redis.call('DEL', unpack(freed))
   end
   fence.save()
+  ledger.save()
 end)

@@ -2,7 +2,7 @@
 --
 -- '<claim id> <permits> <since> <token> <process>'
 --
--- Any further change makes it a hash, which expires with its last entry. Each field is a list of MessagePack values.
+-- Any change but a renewal makes it a hash, which expires with its last entry. Each field is a MessagePack sequence.
 --
 -- <claim id>: status, permits, expires, since, process, token, lease, before, after
 --   The status is 'held', 'waiting', or 'void' to bar a claim that was given up, in case its request is still on its
@@ -17,6 +17,8 @@ local NEVER = 2 ^ 53
 local VOIDS_PER_CALL = 4
 
 local ledger = {}
+-- The locks that this script call has read, by key.
+local opened = {}
 local find, sub = string.find, string.sub
 
 local function decode(id, packed)
@@ -58,7 +60,13 @@ function ledger.loneHolder(text)
   return sub(text, 1, find(text, ' ', 1, true) - 1)
 end
 
-local function decodeLone(key, text)
+-- The entry of a lone holder, if the lock is a string. Redis keeps that for a moment after its lease has ended.
+function ledger.lone(key)
+  -- Unlike GET, MGET does not fail on a hash.
+  local text = redis.call('MGET', key)[1]
+  if not text then
+    return nil
+  end
   local id, permits, since, token, process = string.match(text, '^(%S+) (%d+) (%d+) (%d+) (.*)$')
   return {
     id = id,
@@ -151,31 +159,40 @@ local function sweepVoids(lock)
   end
 end
 
--- Reads a lock, less the holders whose leases have ended. Nothing is written until `save`.
-function ledger.open(key)
+local function read(key)
   local lock = { key = key, now = clock.millis(), entries = {}, changed = {} }
-  -- Unlike GET, MGET does not fail on a hash.
-  local text = redis.call('MGET', key)[1]
-  local summary = not text and redis.call('HGET', key, SUMMARY)
+  local lone = ledger.lone(key)
+  local summary = not lone and redis.call('HGET', key, SUMMARY)
   if summary then
     lock.holders, lock.permits, lock.waiters, lock.first, lock.last, lock.sweepAt, lock.keepUntil =
       cmsgpack.unpack(summary)
   else
     lock.waiters, lock.first, lock.last, lock.sweepAt, lock.keepUntil = 0, {}, {}, 0, 0
   end
-  if text then
+  if lone then
     lock.lone = true
-    ledger.append(lock, decodeLone(key, text))
+    ledger.append(lock, lone)
   end
   if lock.sweepAt <= lock.now then
     sweepHolders(lock)
   end
-  sweepVoids(lock)
   return lock
 end
 
-function ledger.save(lock)
-  local key, fields = lock.key, {}
+-- A lock, less the holders whose leases have ended. A batch's entries share it, and nothing is written until `save`.
+function ledger.open(key)
+  opened[key] = opened[key] or read(key)
+  sweepVoids(opened[key])
+  return opened[key]
+end
+
+-- While a lock is open, what Redis has under the key is out of date.
+function ledger.isOpen(key)
+  return opened[key] ~= nil
+end
+
+local function write(lock)
+  local key, fields, removed = lock.key, {}, {}
   if lock.lone then
     redis.call('DEL', key)
   end
@@ -184,12 +201,11 @@ function ledger.save(lock)
     if entry then
       fields[#fields + 1], fields[#fields + 2] = id, encode(entry)
     else
-      redis.call('HDEL', key, id)
+      removed[#removed + 1] = id
     end
   end
-  if not next(lock.first) then
-    redis.call('HDEL', key, SUMMARY)
-  else
+  redis.call('HDEL', key, SUMMARY, unpack(removed))
+  if next(lock.first) then
     local summary = cmsgpack.pack(
       lock.holders,
       lock.permits,
@@ -199,12 +215,17 @@ function ledger.save(lock)
       lock.sweepAt,
       lock.keepUntil
     )
-    fields[#fields + 1], fields[#fields + 2] = SUMMARY, summary
+    redis.call('HSET', key, SUMMARY, summary, unpack(fields))
+    redis.call('PEXPIREAT', key, lock.keepUntil)
   end
-  if fields[1] then
-    redis.call('HSET', key, unpack(fields))
+end
+
+-- An error here would fail a whole batch whose waiters may have been told of their turn. None is expected: a full
+-- Redis refuses a script before it starts, and the limits on holders and steps keep each `unpack` under 4,000 values.
+function ledger.save()
+  for _, lock in pairs(opened) do
+    write(lock)
   end
-  redis.call('PEXPIREAT', key, lock.keepUntil)
 end
 
 return ledger
