@@ -54,6 +54,15 @@ describe.each(BACKENDS)('on $name', ({ start }) => {
     expect(await views.getMany([])).toEqual([]);
   });
 
+  it('reads more ids than one query takes, flushed or not', async () => {
+    const { views } = await start();
+    const ids = times(1700, (id) => id);
+    await Promise.all(ids.map((id) => views.increment(id, id)));
+    await views.flush();
+    await Promise.all(ids.map((id) => views.increment(id)));
+    expect(await views.getMany(ids)).toEqual(ids.map((id) => id + 1));
+  });
+
   it('ranks ids by their totals, flushed or not', async () => {
     const { views } = await start();
     await Promise.all(times(40, (id) => views.increment(id, id)));
