@@ -3,7 +3,7 @@ import type { Operation } from '../redis/operation.js';
 import type { RedisLayer } from '../redis/redis-layer.js';
 import type { StockTerms } from './inventory.js';
 import type { InventoryKeys } from './keys.js';
-import type { Move, Posted, Posting, Refused, Schedule, Stamp, Verdict } from './ledger.js';
+import type { Move, Posted, Posting, Refused, Stamp, Verdict } from './ledger.js';
 import { CHECK } from './lua/generated.js';
 import type { Calls } from './scripts.js';
 
@@ -44,8 +44,7 @@ function mergeText({ shape }: Posting): string {
 export function postingOperation(
   keys: InventoryKeys,
 ): Omit<Operation<Posting, Verdict | Stale, PostingReply>, 'script'> {
-  const write = ({ task, inMs }: Schedule, contents: () => object): object =>
-    keys.durability === 'redis' ? { task, inMs, ...contents() } : {};
+  const contents = (value: object): string => (keys.durability === 'redis' ? JSON.stringify(value) : '');
   // Calls that are stamped alike share one object.
   let last: { text: string; posted: Posted } | undefined;
   const posted = (text: string): Posted => {
@@ -60,17 +59,13 @@ export function postingOperation(
       keys.pushAccounts(moves, request.keys);
       if (revised) request.keys.push(keys.entry(revised.id, revised.entry.revision));
       if (added) for (const posting of merged) request.keys.push(keys.entry(posting.added!.id));
-      const toAdd = added && write(added.next, () => ({ request: JSON.stringify(added.request) }));
-      const toRevise =
-        revised &&
-        write(revised.next, () => ({
-          revision: revised.entry.revision,
-          body: JSON.stringify(revised.entry),
-        }));
+      const toRevise = revised && { ...revised.next, revision: revised.entry.revision };
       request.args.push(
         `{"calls":${merged.length},"moves":[${moves.map(moveJson).join()}]` +
-          `${field('waitedMs', waitedMs)}${field('added', toAdd)}${field('revised', toRevise)}}`,
+          `${field('waitedMs', waitedMs)}${field('added', added?.next)}${field('revised', toRevise)}}`,
       );
+      if (revised) request.args.push(contents(revised.entry));
+      if (added) request.args.push(contents(added.request));
     },
     decode(reply, { moves }, position) {
       if (typeof reply === 'string') return posted(reply);

@@ -87,8 +87,10 @@ export class RedisLedger implements Ledger {
     return body === null ? undefined : (JSON.parse(body) as Entry);
   }
 
-  async item(sku: string): Promise<StockItem | null> {
-    return itemOf(await this.reads.run<Figures>(this.keys.lane, ['item', this.keys.account(sku)]));
+  item(sku: string): Promise<StockItem | null> {
+    return this.reads.run(this.keys.lane, ['item', this.keys.account(sku)], (figures) =>
+      itemOf(figures as Figures),
+    );
   }
 
   create(sku: string, item: Required<NewStockItem>, tx?: Tx): Promise<boolean> {

@@ -9,18 +9,22 @@ import { NOW } from './lua/generated.js';
 /** A batcher, whatever its script replies. */
 export type Calls<Call, Result> = Pick<Batcher<Call, Result>, 'run'>;
 
-/** A SKU as the scripts return it. Integers are text, which ioredis cannot round. */
-export type Figures = [stock: string, reserved: string, sold: string, terms: string | null];
+/** A SKU as the scripts return it, in JSON. */
+export type Figures = `[${string}]` | 'null';
 
-export function itemOf([stock, reserved, sold, terms]: Figures): StockItem | null {
-  if (terms === null) return null;
-  const [price, perBuyer] = JSON.parse(terms) as Stamp['terms'][number];
+export function itemOf(figures: Figures): StockItem | null {
+  if (figures === 'null') return null;
+  const [stock, reserved, sold, [price, perBuyer]] = JSON.parse(figures) as [
+    number,
+    number,
+    number,
+    Stamp['terms'][number],
+  ];
   // A copy can be below zero while it holds units that the store no longer has.
-  const count = (figure: string): number => Math.max(Number(figure), 0);
   return {
-    stock: count(stock),
-    reserved: count(reserved),
-    sold: count(sold),
+    stock: Math.max(stock, 0),
+    reserved: Math.max(reserved, 0),
+    sold: Math.max(sold, 0),
     price,
     perBuyer,
   };

@@ -127,11 +127,14 @@ export class StockKeeper implements Inventory {
 
   confirm(reservationId: Id, options: StockTxOptions = NO_OPTIONS): Promise<StockReceipt> {
     return this.revise(reservationId, options, async (id, journal) => {
+      // Asked together with the entry, to save a round trip. Only an open reservation needs the answer.
+      const now = this.ledger.now();
+      now.catch(() => undefined);
       const entry = requireReservation(id, await journal.entry(id));
       const state = stateOf(entry);
       if (state === 'confirmed') return asReceipt(entry, true);
       if (state !== 'reserved') throw new ReservationEndedError(id, state);
-      if ((await this.ledger.now()) < expiryOf(entry.request, entry.stamp)) {
+      if ((await now) < expiryOf(entry.request, entry.stamp)) {
         return posted(await journal.post(ending(id, entry, 'confirmed', this.keep)), asReceipt(entry, false));
       }
       // A timely confirm may still be in flight, so the expiry must be on record before anyone is told of it.

@@ -102,6 +102,15 @@ describe.each(DATABASES)('stock on $name', ({ newDatabase }) => {
     expect(await Promise.all(skus.map(figures))).toEqual(expected);
   });
 
+  it('reads a copy that is below zero as zero', async () => {
+    const { redis, stock, figures } = await onPrivateRedis();
+    await stock.create('a', { stock: 5 });
+    await stock.get('a');
+    const [key] = (await redis.command('KEYS', '*item:a')) as string[];
+    await redis.command('HSET', key!, 'stock', '-3', 'reserved', '-1', 'sold', '2');
+    expect(await figures()).toEqual([0, 0, 2]);
+  });
+
   it('refuses only the surplus of a group when Redis admits too many', async () => {
     const { stock, dataSource, figures } = await openShop({ database: await newDatabase() }, NEVER_HEALS);
     await stock.create('a', { stock: 30 });
@@ -143,6 +152,18 @@ describe.each(DATABASES)('stock on $name', ({ newDatabase }) => {
     void proxy.loseReply(/UPDATE/);
     expect(await codeOf(stock.deduct(one()))).toBe('OUTCOME_UNKNOWN');
     await eventually(async () => expect(await stored()).toEqual([3, 0, 1]));
+  });
+
+  it('says that the outcome is unknown when a create gets no answer, and then finds the SKU', async () => {
+    const proxy = await faultProxy(await newDatabase());
+    const { stock } = await openShop({ database: proxy.url }, NEVER_HEALS);
+    expect(await stock.get('a')).toBeNull();
+    void proxy.loseReply(/INSERT/);
+    expect(await codeOf(stock.create('a', { stock: 4 }))).toBe('OUTCOME_UNKNOWN');
+    expect([await stock.create('a', { stock: 9 }), await stock.get('a')]).toMatchObject([
+      false,
+      { stock: 4 },
+    ]);
   });
 
   it('puts back on sale the units of a COMMIT that never landed', async () => {
@@ -338,6 +359,17 @@ describe('an outage', () => {
     redis.thaw();
     expect([code, await stored()]).toEqual(['REDIS_UNAVAILABLE', [4, 0, 1]]);
     await eventually(async () => expect(await figures()).toEqual([4, 0, 1]));
+  });
+
+  it('of Redis does not stop the replay of a confirm', async () => {
+    const [redis, database] = await Promise.all([privateRedis(), newDatabase()]);
+    const { stock } = await openShop({ database, redis: redis.url, timeout: '500ms' }, NEVER_HEALS);
+    await stock.create('a', { stock: 1 });
+    await stock.reserve(one(), { id: 'r', ttl: '1m' });
+    await stock.confirm('r');
+    await redis.kill();
+    expect(await codeOf(stock.get('a'))).toBe('REDIS_UNAVAILABLE');
+    expect(await stock.confirm('r')).toMatchObject({ replayed: true });
   });
 
   it('of SQL fails a change as not applied, and frees its units and its id at once', async () => {

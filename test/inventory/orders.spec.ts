@@ -25,6 +25,15 @@ describe.each(LEDGERS)('an inventory on $name', ({ newDatabase }) => {
     expect(await codeOf(stock.adjust(7, 1))).toBe('INVALID_ARGUMENT');
   });
 
+  it('reads round figures of 15 digits and more exactly', async () => {
+    const { stock, figures } = await setUp();
+    await stock.create('a', { stock: 3e15 + 1e14 });
+    await stock.reserve(one('a', 1e14), { id: 'r', ttl: '1m' });
+    await stock.deduct(one('a', 1e15));
+    await stock.resync('a');
+    expect(await figures()).toEqual([2e15, 1e14, 1e15]);
+  });
+
   it('keeps SKUs, ids and buyers apart that differ only in case, spaces or separators', async () => {
     const { stock } = await setUp();
     const texts = ['a', 'A', 'a ', 'a:1', '1:a', `{"'?\\$1%}`, '库存🛒'];

@@ -8,7 +8,7 @@ import type { StockItem } from '../inventory.js';
 import type { BuyerKey, InventoryRows } from '../inventory.store.js';
 import type { InventoryKeys } from '../keys.js';
 import { CLAIM, INSTALL, OUTDATE } from '../lua/generated.js';
-import { termsText, type Calls, type Figures } from '../scripts.js';
+import { itemOf, termsText, type Calls, type Figures } from '../scripts.js';
 import { GROUP_SIZE, sharedReads } from './shared-reads.js';
 
 const LEASE_MS = 2000;
@@ -17,6 +17,9 @@ const POLL_MS = 3;
 const UNKNOWN_SKU_REST_MS = 25;
 
 const NOTHING = { stock: 0, reserved: 0, sold: 0 };
+
+/** A token is the lease to load the copy. */
+type Claimed = Figures | 'wait' | [token: string];
 
 export interface CopyTimes {
   readonly refreshMs: number;
@@ -47,29 +50,33 @@ function operation<Call extends [string, ...string[]], Reply>(
 
 /** Redis's copies of the store's rows. One caller in the whole fleet loads a copy that is not fresh. */
 export class Copies {
-  private readonly claims: Calls<[key: string, token: string], Figures | 'load' | 'wait'>;
+  private readonly claims: Calls<string, Claimed>;
   private readonly installs: Calls<[key: string, token: string, row: string], Figures | 'wait'>;
   private readonly outdatings: Calls<[key: string], unknown>;
   private readonly items: Grouper<string, StockItem | undefined>;
   private readonly buyers: Grouper<BuyerKey, number>;
   private readonly loading = new Map<string, Promise<unknown>>();
   private readonly refreshing = new Map<string, Promise<unknown>>();
-  private tokens = 0;
 
   constructor(
-    private readonly redis: RedisLayer,
+    redis: RedisLayer,
     private readonly keys: InventoryKeys,
     rows: InventoryRows,
     { refreshMs, holdMs }: CopyTimes,
   ) {
     // A copy outlives every hold that it can have.
     const lifetimeMs = refreshMs + holdMs + LEASE_MS;
+    let tokens = 0;
     this.claims = redis.batcher({
-      ...operation(CLAIM, LEASE_MS, lifetimeMs),
-      mergeBy: ([key]: [string, string]) => key,
+      script: CLAIM,
+      effect: 'repeatable',
+      // Each script call asks for the server's history, which costs as much as a dozen reads.
+      batchSize: 128,
+      mergeBy: (key) => key,
+      preamble: ({ args }) => args.push(LEASE_MS, lifetimeMs, `${redis.clientId}.${++tokens}`),
+      encode: (key, request) => request.keys.push(key),
       // Of the calls that share an entry, the first holds the lease.
-      decode: (reply: Figures | 'load' | 'wait', _, position) =>
-        position > 0 && reply === 'load' ? 'wait' : reply,
+      decode: (reply: Claimed, _, position) => (position > 0 && Array.isArray(reply) ? 'wait' : reply),
     });
     this.installs = redis.batcher(operation(INSTALL, refreshMs, holdMs, lifetimeMs));
     this.outdatings = redis.batcher(operation(OUTDATE));
@@ -77,22 +84,15 @@ export class Copies {
     this.buyers = new Grouper(GROUP_SIZE, (buyers: BuyerKey[]) => rows.bought(buyers));
   }
 
-  /** The fresh figures of a SKU, or of one buyer of it. */
-  async read(sku: string, buyer?: string): Promise<Figures> {
-    const key = this.keys.account(sku, buyer);
-    const giveUpAt = performance.now() + GIVE_UP_MS;
-    do {
-      const token = `${this.redis.clientId}.${++this.tokens}`;
-      let reply = await this.claims.run(this.keys.lane, [key, token]).catch(asNotApplied);
-      if (reply === 'load') {
-        const load = this.load(key, token, this.rowOf(sku, buyer));
-        this.loading.set(key, load);
-        reply = await load.finally(() => this.loading.delete(key));
-      }
-      if (reply !== 'wait') return reply;
-      await (this.loading.get(key) ?? sleep(POLL_MS));
-    } while (performance.now() < giveUpAt);
-    throw new StoreUnavailableError(`no process could read a row within ${LEASE_MS} ms`);
+  /** A SKU as its fresh copy has it. For one buyer of it, this only makes the copy fresh. */
+  read(sku: string, buyer?: string): Promise<StockItem | null> {
+    return this.claims.run(
+      this.keys.lane,
+      this.keys.account(sku, buyer),
+      (reply) =>
+        reply === 'wait' || Array.isArray(reply) ? this.onceLoaded(reply, sku, buyer) : itemOf(reply),
+      asNotApplied,
+    );
   }
 
   /** Makes a copy fresh. Unlike a `read`, it may join one that began earlier. */
@@ -105,6 +105,23 @@ export class Copies {
 
   async outdate(sku: string): Promise<void> {
     await this.outdatings.run(this.keys.lane, [this.keys.account(sku)]).catch(asNotApplied);
+  }
+
+  private async onceLoaded(reply: Claimed, sku: string, buyer?: string): Promise<StockItem | null> {
+    const key = this.keys.account(sku, buyer);
+    const giveUpAt = performance.now() + GIVE_UP_MS;
+    for (;;) {
+      if (Array.isArray(reply)) {
+        const load = this.load(key, reply[0], this.rowOf(sku, buyer));
+        this.loading.set(key, load);
+        reply = await load.finally(() => this.loading.delete(key));
+      }
+      if (reply !== 'wait') return itemOf(reply);
+      await (this.loading.get(key) ?? sleep(POLL_MS));
+      if (performance.now() >= giveUpAt)
+        throw new StoreUnavailableError(`no process could read a row within ${LEASE_MS} ms`);
+      reply = await this.claims.run(this.keys.lane, key).catch(asNotApplied);
+    }
   }
 
   /** The row as `install.lua` reads it. */

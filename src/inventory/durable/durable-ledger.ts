@@ -9,7 +9,7 @@ import type { StockItem, NewStockItem } from '../inventory.js';
 import type { EntryTask, InventoryRows } from '../inventory.store.js';
 import type { InventoryKeys } from '../keys.js';
 import type { Entry, Journal, Ledger, Posting, Verdict } from '../ledger.js';
-import { itemOf, redisClock } from '../scripts.js';
+import { redisClock } from '../scripts.js';
 import { changesOf } from './changes.js';
 import { Copies, type CopyTimes } from './copies.js';
 import { Enlistment, type Participant } from './enlistment.js';
@@ -96,8 +96,8 @@ export class DurableLedger implements Ledger, Participant {
     return result;
   }
 
-  async item(sku: string): Promise<StockItem | null> {
-    return itemOf(await this.copies.read(sku));
+  item(sku: string): Promise<StockItem | null> {
+    return this.copies.read(sku);
   }
 
   async create(sku: string, item: Required<NewStockItem>, tx?: Tx): Promise<boolean> {

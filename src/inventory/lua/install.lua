@@ -60,5 +60,5 @@ return batch.each(function()
     redis.call('HSET', key, 'terms', row.terms)
   end
   redis.call('PEXPIRE', key, lifetimeMs)
-  return accounts.figures(key)
+  return accounts.figures(redis.call('HMGET', key, 'stock', 'reserved', 'sold', 'terms'))
 end)

@@ -15,6 +15,8 @@ type ItemRow = Record<'stock' | 'reserved' | 'sold' | 'per_buyer', unknown> & {
 
 /** SKUs in the toolkit's own table. */
 export class OwnShelf implements Shelf {
+  readonly createsAtOnce = true;
+
   constructor(private readonly inventory: string) {}
 
   async read(sql: Sql, skus: string[]): Promise<Map<string, StockItem>> {

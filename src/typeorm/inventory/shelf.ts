@@ -6,6 +6,8 @@ import type { Step } from './steps.js';
 
 /** Where the SKUs of one inventory are kept. */
 export interface Shelf {
+  /** Whether `create` is one statement, and so needs no transaction. */
+  readonly createsAtOnce?: boolean;
   read(sql: Sql, skus: string[]): Promise<Map<string, StockItem>>;
   create(sql: Sql, sku: string, item: Required<NewStockItem>): Promise<boolean>;
   /** Locks rows that a transaction is going to change, if it cannot leave that until then. */

@@ -46,9 +46,11 @@ export class SqlInventoryRows implements InventoryRows {
   }
 
   create(sku: string, item: Required<NewStockItem>, tx?: Tx): Promise<boolean> {
-    return this.announced([sku], tx, () =>
-      this.inTransaction(tx, (sql) => this.shelf.create(sql, sku, item)),
-    );
+    const create = (sql: Sql): Promise<boolean> => this.shelf.create(sql, sku, item);
+    return this.announced([sku], tx, async () => {
+      const created = !tx && this.shelf.createsAtOnce ? await commitAlone(this.pool, create) : undefined;
+      return created ?? this.inTransaction(tx, create);
+    });
   }
 
   async apply(changes: StockChanges, tx?: Tx): Promise<void> {

@@ -1,3 +1,4 @@
+import { chunks } from '../../core/chunks.js';
 import { among, compose, joined, parameter, type Part, type Query } from '../sql/query.js';
 import type { SqlSyntax } from '../sql/sql.js';
 import type { Table } from '../sql/table.js';
@@ -8,8 +9,7 @@ const MAX_ROWS = 500;
 type Row = Record<string, unknown>;
 
 export function chunksOf<Element>(rows: readonly Element[]): Element[][] {
-  const count = Math.ceil(rows.length / MAX_ROWS);
-  return Array.from({ length: count }, (_, at) => rows.slice(at * MAX_ROWS, (at + 1) * MAX_ROWS));
+  return chunks(rows, MAX_ROWS);
 }
 
 /**

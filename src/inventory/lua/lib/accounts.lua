@@ -34,8 +34,11 @@ function accounts.split(terms)
   return string.match(terms, '^%[(.*),(.*)%]$')
 end
 
-function accounts.figures(key)
-  return redis.call('HMGET', key, 'stock', 'reserved', 'sold', 'terms')
+-- The JSON of the texts { stock, reserved, sold, terms }, which costs Redis and Node less than a list of four.
+-- An account with terms has all its figures.
+function accounts.figures(fields)
+  return fields[4] and '[' .. fields[1] .. ',' .. fields[2] .. ',' .. fields[3] .. ',' .. fields[4] .. ']'
+    or 'null'
 end
 
 -- The next reader loads the copy again, and a load that is under way is not installed.

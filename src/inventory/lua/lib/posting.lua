@@ -1,7 +1,8 @@
 -- Runs script entries that each hold a posting and the number of calls that make it.
 --
 -- KEYS: each move's accounts; the revised entry, if any; the added entry of each call, if any
--- ARGV: the posting and the number of calls, as JSON (see posting-operation.ts)
+-- ARGV: the posting and the number of calls, as JSON (see posting-operation.ts); the revised entry, if any;
+--   the added entries' request, if any
 -- Outcomes: the stamp, if every call was posted. Otherwise: how many calls, from the first, were not refused;
 --   why the rest were; the index of the move that is the reason; the stamp; then the position of each call
 --   that met a conflict instead
@@ -25,9 +26,10 @@ local function readPosting()
     move.buyer = move.hasBuyer and batch.key()
   end
   if posting.revised then
-    posting.revised.key = batch.key()
+    posting.revised.key, posting.revised.body = batch.key(), batch.arg()
   end
   if posting.added then
+    posting.added.request = batch.arg()
     for call = 1, posting.calls do
       posting.added[call] = batch.key()
     end
