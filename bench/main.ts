@@ -17,7 +17,7 @@ import {
   type Comparison,
 } from './report.js';
 import type { Row } from './row.js';
-import type { Job, Medians } from './run-row.js';
+import type { Job, Pair } from './run-row.js';
 import { SETTINGS, type Setting } from './settings.js';
 import { describeMachine, inVenue, runIn, stopDatabases } from './venue.js';
 
@@ -31,8 +31,8 @@ const { values, positionals: filters } = parseArgs({
     on: { type: 'string' },
     part: { type: 'string' },
     callers: { type: 'string' },
-    rounds: { type: 'string', default: '3' },
-    'round-ms': { type: 'string', default: '200' },
+    rounds: { type: 'string', default: '7' },
+    'round-ms': { type: 'string', default: '120' },
     'all-peers': { type: 'boolean', default: false },
     write: { type: 'boolean', default: false },
   },
@@ -58,13 +58,13 @@ async function measure(
     allPeers: values['all-peers'],
   };
   const results = await inVenue(setting, (venue) =>
-    runIn<Medians[]>(venue, join(__dirname, 'run-row.ts'), job),
+    runIn<Pair[][]>(venue, join(__dirname, 'run-row.ts'), job),
   );
   return callers.map((count, at) => (results ? compare(row, count, results[at]!) : []));
 }
 
 async function method(setting?: Setting): Promise<string> {
-  return `${await describeMachine(setting)}. Medians of ${rounds} rounds of ${roundMs} ms, in turns.`;
+  return `${await describeMachine(setting)}. The median ratio of ${rounds} rounds of ${roundMs} ms, in turns.`;
 }
 
 async function results(part: Part, rows: Row[]): Promise<void> {

@@ -1,17 +1,13 @@
 import { compact, rough } from './page.js';
-import type { Row } from './row.js';
-import type { Medians } from './run-row.js';
+import type { Row, Sample } from './row.js';
+import type { Pair } from './run-row.js';
 
 /** What a row that waits for Redis alone must reach with one caller. */
 const LONE_TARGET = 0.8;
 
-/** The toolkit beside one peer. A ratio above 1 is a win. */
-export interface Comparison {
+export interface Comparison extends Pair {
   readonly row: Row;
   readonly callers: number;
-  readonly ours: Medians[number];
-  readonly peer: Medians[number];
-  readonly ratio: number;
 }
 
 export const callersOf = (row: Row): number => row.callers ?? 64;
@@ -23,13 +19,8 @@ export function targetOf(row: Row, callers: number): number | undefined {
 }
 
 /** Best peer first. */
-export function compare(row: Row, callers: number, [ours, ...peers]: Medians): Comparison[] {
-  return peers
-    .map((peer) => {
-      const ratio = row.unit === 'ms' ? peer.value / ours!.value : ours!.value / peer.value;
-      return { row, callers, ours: ours!, peer, ratio };
-    })
-    .sort((a, b) => a.ratio - b.ratio);
+export function compare(row: Row, callers: number, pairs: Pair[]): Comparison[] {
+  return pairs.map((pair) => ({ row, callers, ...pair })).sort((a, b) => a.ratio - b.ratio);
 }
 
 export const ratioText = ({ ratio }: Comparison): string => `${ratio.toFixed(2)}×`;
@@ -51,7 +42,7 @@ export const FULL_COLUMNS = [
 
 export function fullCells(comparison: Comparison, target?: number): unknown[] {
   const { row, callers, ours, peer } = comparison;
-  const figure = ({ value, extras = {} }: Medians[number]): string =>
+  const figure = ({ value, extras = {} }: Sample): string =>
     [
       valueText(row, value),
       ...Object.entries(extras).map(([label, extra]) => `${label} ${compact.format(extra)}`),

@@ -12,20 +12,25 @@ export interface Job {
   readonly allPeers: boolean;
 }
 
-/** Each contender's median round, ours first. */
-export type Medians = (Sample & { name: string })[];
+/** The toolkit and one peer in one round. A ratio above 1 is a win. */
+export interface Pair {
+  readonly ours: Sample;
+  readonly peer: Sample & { name: string };
+  readonly ratio: number;
+}
 
 /** After its second round, a peer goes on only if it has this share of the best peer's speed. */
 const CONTENDING = 0.5;
 /** V8 takes about this long to finish optimising a contender that makes some thousand calls a second. */
 const WARM_UP_MS = 600;
 
+/** For each peer, the round with the median ratio. */
 async function race(
   contenders: Contender[],
   job: Job,
   speedOf: (sample: Sample) => number,
   warmUpMs: number,
-): Promise<Medians> {
+): Promise<Pair[]> {
   const speeds: number[] = [];
   for (const contender of contenders) speeds.push(speedOf(await contender.measure()));
   const bar = job.allPeers ? 0 : CONTENDING * Math.max(...speeds.slice(1));
@@ -38,13 +43,17 @@ async function race(
   for (let round = 1; round <= job.rounds; round++) {
     for (const { contender, samples } of entries) samples.push(await contender.measure());
   }
-  return entries.map(({ contender, samples }) => ({
-    name: contender.name,
-    ...samples.sort((a, b) => a.value - b.value)[job.rounds >> 1]!,
-  }));
+  // A shared machine's speed drifts, so a sample is compared only with one of its own round.
+  return entries.slice(1).map(({ contender: { name }, samples }) => {
+    const pairs = samples.map((sample, round) => {
+      const ours = entries[0]!.samples[round]!;
+      return { ours, peer: { name, ...sample }, ratio: speedOf(ours) / speedOf(sample) };
+    });
+    return pairs.sort((a, b) => a.ratio - b.ratio)[job.rounds >> 1]!;
+  });
 }
 
-async function measure(job: Job): Promise<Medians[]> {
+async function measure(job: Job): Promise<Pair[][]> {
   const row = (await loadRows()).find(({ name }) => name === job.row)!;
   const speedOf = ({ value }: Sample): number => (row.unit === 'ms' ? 1 / value : value);
   // Most callers first, since they warm the code up soonest.
@@ -52,7 +61,7 @@ async function measure(job: Job): Promise<Medians[]> {
   return withStage(counts[0]!, job.roundMs, async (stage) => {
     const { ours, peers } = await row.setUp(stage);
     for (const contender of [ours, ...peers]) await contender.measure();
-    const results = new Map<number, Medians>();
+    const results = new Map<number, Pair[]>();
     for (stage.callers of counts) {
       const warmUpMs = results.size === 0 ? WARM_UP_MS : 0;
       results.set(stage.callers, await race([ours, ...peers], job, speedOf, warmUpMs));

@@ -82,8 +82,7 @@ async function contender(
 }
 
 export async function shops(stage: Stage, sale: Sale): Promise<{ ours: Contender; peers: Contender[] }> {
-  const tsc = [require.resolve('typescript/bin/tsc'), '-p', join(__dirname, 'tsconfig.build.json')];
-  await promisify(execFile)(process.execPath, tsc);
+  await promisify(execFile)('npx', ['tsc', '-p', join(__dirname, 'tsconfig.build.json')]);
   const [ours, ...peers] = await Promise.all([
     contender(stage, sale, ['toolkit', OURS, {}]),
     contender(stage, sale, ['the peers and plain SQL', PEERS, {}]),
