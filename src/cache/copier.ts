@@ -33,10 +33,17 @@ function plan(source: object, codec: Codec): Copier | undefined {
   }
 
   const prototype = Object.getPrototypeOf(source) as object;
-  const fields = isArray ? source : { ...source };
+  // Assigning is three times as fast as `setPrototypeOf`, but would run a setter of the same name.
+  if (isInstance && Object.keys(source).some((name) => name in prototype)) return undefined;
+  const shallow: () => unknown = isArray
+    ? () => source.slice()
+    : isInstance
+      ? () => Object.assign(Object.create(prototype) as object, source)
+      : () => ({ ...source });
+  if (names.length === 0) return shallow;
   return () => {
-    const copy = (isArray ? source.slice() : { ...fields }) as Record<string | number, unknown>;
+    const copy = shallow() as Record<string | number, unknown>;
     for (let at = 0; at < names.length; at++) copy[names[at]!] = copiers[at]!();
-    return isInstance ? (Object.setPrototypeOf(copy, prototype) as unknown) : copy;
+    return copy;
   };
 }

@@ -87,6 +87,19 @@ describe('the codec', () => {
     fc.assert(fc.property(fc.anything(options), check), { seed: 6, numRuns: 1000 });
   });
 
+  it.each(['price', '__proto__'])('copies the own field %s past an inherited setter', (name) => {
+    class Item {
+      set price(_) {
+        throw new Error('the setter ran');
+      }
+    }
+    const item = Object.defineProperty(new Item(), name, { value: { cents: 5 }, enumerable: true });
+    const own = new Codec('test');
+    const copy = copierOf(own.encode(item), own)();
+    expect(copy).toBeInstanceOf(Item);
+    expect(Object.entries(copy)).toEqual([[name, { cents: 5 }]]);
+  });
+
   it('reads what earlier releases stored', () => {
     const stored =
       't["$class","Address",{"at":["$Date",5],"n":["$bigint","7"],"raw":["$array",["$x"]],"b":["$Buffer","AP8="]}]';
