@@ -18,13 +18,12 @@ function plan(source: object, codec: Codec): Copier | undefined {
     const time = source.getTime();
     return () => new Date(time);
   }
-  const isArray = Array.isArray(source);
-  const isInstance = !isArray && !isPlain(source);
-  if (isInstance && (builtInOf(source) || codec.hasCustomForm(source))) return undefined;
+  const shallow = shallowCopier(source, codec);
+  if (!shallow) return undefined;
 
   const names: (string | number)[] = [];
   const copiers: Copier[] = [];
-  for (const [name, item] of isArray ? source.entries() : Object.entries(source)) {
+  for (const [name, item] of Array.isArray(source) ? source.entries() : Object.entries(source)) {
     if (!isObject(item)) continue;
     const copier = plan(item, codec);
     if (!copier) return undefined;
@@ -32,18 +31,20 @@ function plan(source: object, codec: Codec): Copier | undefined {
     copiers.push(copier);
   }
 
-  const prototype = Object.getPrototypeOf(source) as object;
-  // Assigning is three times as fast as `setPrototypeOf`, but would run a setter of the same name.
-  if (isInstance && Object.keys(source).some((name) => name in prototype)) return undefined;
-  const shallow: () => unknown = isArray
-    ? () => source.slice()
-    : isInstance
-      ? () => Object.assign(Object.create(prototype) as object, source)
-      : () => ({ ...source });
   if (names.length === 0) return shallow;
   return () => {
     const copy = shallow() as Record<string | number, unknown>;
     for (let at = 0; at < names.length; at++) copy[names[at]!] = copiers[at]!();
     return copy;
   };
+}
+
+function shallowCopier(source: object, codec: Codec): Copier | undefined {
+  if (Array.isArray(source)) return (): unknown[] => source.slice();
+  if (isPlain(source)) return () => ({ ...source });
+  if (builtInOf(source) || codec.hasCustomForm(source)) return undefined;
+  const prototype = Object.getPrototypeOf(source) as object;
+  // Assigning is three times as fast as `setPrototypeOf`, but would run a setter of the same name.
+  if (Object.keys(source).some((name) => name in prototype)) return undefined;
+  return () => Object.assign(Object.create(prototype) as object, source);
 }
