@@ -18,7 +18,7 @@ import { RecentWrites } from './recent-writes.js';
 const COMMIT_MS = 20_000;
 // A transaction that changes more clears the cache instead.
 const MAX_CHANGES = 10_000;
-// Keeps a script short even when each id is held and joins two Bloom filters.
+// A full batch, if each id is held or joins Bloom filters.
 const CHANGES_IN_CALL = 32;
 
 const NOW: Manner = { step: 'now', token: '' };
@@ -38,6 +38,7 @@ export class Invalidator {
     onOutage: 'rollback',
   };
   private local?: LocalTier;
+  private mayHaveFilter = true;
   private tokens = 0;
 
   constructor(
@@ -67,7 +68,7 @@ export class Invalidator {
     this.calls = redis.batcher({
       script: INVALIDATE,
       effect: 'repeatable',
-      weigh: ({ changes }) => Math.max(1, changes.length / 4) + (changes[0]!.fields?.length ?? 0) / 8,
+      weigh: (call) => this.weigh(call),
       mergeBy: ({ manner }) => manner.token + manner.step,
       preamble: ({ args }) => args.push(keys.channel, COMMIT_MS + this.settings.loadTimeoutMs),
       encode: (_, request, merged) => writeEntry(keys, request, merged),
@@ -83,6 +84,7 @@ export class Invalidator {
   serve(settings: Settings, local?: LocalTier): void {
     this.settings = settings;
     this.local = local;
+    this.mayHaveFilter = settings.bloom !== undefined;
   }
 
   async apply(changes: Change[], tx?: Tx): Promise<void> {
@@ -147,6 +149,12 @@ export class Invalidator {
     // Only now: until Redis has the change, a read could bring the old value back.
     for (const { subject } of changes) this.local?.drop(subject);
     if (failure) throw failure;
+  }
+
+  /** Ids that are only deleted share one command. A hold or a Bloom filter takes several for each. */
+  private weigh({ changes, manner }: Invalidation): number {
+    const each = manner.step === 'now' && !this.mayHaveFilter ? 1 / 4 : 1;
+    return Math.max(1, changes.length * each) + (changes[0]!.fields?.length ?? 0) / 8;
   }
 
   /** An id has one home, and a tag or a clear goes to them all. A patch is a call of its own, since it can be large. */

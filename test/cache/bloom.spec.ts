@@ -1,3 +1,5 @@
+import { RedisCaches } from 'nestjs-redis-toolkit';
+import { createApp } from '../support/app.js';
 import { privateRedis, redisClient } from '../support/servers.js';
 import { eventually, gate, recordEvents, times } from '../support/wait.js';
 import { entryKeys, filterBuilds, fleet } from './source.js';
@@ -77,6 +79,16 @@ describe('the Bloom filter', () => {
     expect(await cache.getMany(real)).toEqual(real);
     await cache.clear();
     expect(await cache.getMany(missing)).toEqual(missing);
+  });
+
+  it('takes few ids in one script, also from a process that has not defined the cache', async () => {
+    const bloom = { ids: () => [], capacity: 1000 };
+    const { cache, prefix } = await fleet({}, { bloom });
+    const writer = (await createApp({ prefix })).get(RedisCaches).writesTo('thing');
+    const batches = recordEvents('batch');
+    await cache.invalidateMany(times(1024, (id) => id));
+    await writer.invalidateMany(times(1024, (id) => id));
+    expect(batches.filter(({ script }) => script === 'cache/invalidate')).toHaveLength(64);
   });
 
   it('throws away a build that a clear overtook', async () => {
