@@ -1,8 +1,9 @@
+import mysql from 'mysql2';
 import { INVENTORY_STORE, type InventoryStore } from 'nestjs-redis-toolkit';
 import { EntitySchema } from 'typeorm';
 import { DATABASES } from '../support/servers.js';
 import { times } from '../support/wait.js';
-import { codeOf, openShop } from './shop.js';
+import { codeOf, one, openShop } from './shop.js';
 
 const NOTHING = { entries: [], buyers: [], items: [] };
 
@@ -67,4 +68,16 @@ describe.each(DATABASES)('the stock store on $name', ({ newDatabase }) => {
     expect(await codeOf(rows.apply({ ...NOTHING, entries: entries(10, 2), items }))).toBe('STOCK_CONFLICT');
     expect([await stored(), (await rows.entries([idOf(0)])).get(idOf(0))]).toEqual([[5, 0, 0], '1.0']);
   });
+});
+
+it('commits a create and a sale on a MariaDB whose sessions begin with autocommit off', async () => {
+  const database = await DATABASES[1].newDatabase();
+  const { stored } = await openShop({ database });
+  const createPool = (options) =>
+    mysql.createPool(options).on('connection', (connection) => connection.query('SET autocommit = 0'));
+  const { app, stock } = await openShop({ database, typeorm: { driver: { ...mysql, createPool } } });
+  await stock.create('a', { stock: 5 });
+  await stock.deduct(one());
+  await app.close();
+  expect(await stored()).toEqual([4, 0, 1]);
 });

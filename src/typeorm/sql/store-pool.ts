@@ -27,6 +27,7 @@ const DEADLOCK_ATTEMPTS = 5;
 export class StorePool {
   private own?: Promise<DataSource>;
   private closed = false;
+  private readonly autocommitting = new WeakSet<object>();
 
   constructor(
     readonly app: DataSource,
@@ -47,7 +48,9 @@ export class StorePool {
     try {
       const own = await this.deadlines.limit(this.open());
       runner = await boundedRunner(own, this.deadlines);
-      return await work(new Sql(own, runner));
+      const sql = new Sql(own, runner);
+      if (sql.dialect === 'mysql') await this.ensureAutocommit(sql);
+      return await work(sql);
     } catch (error) {
       throw error instanceof RedisToolkitError ? error : new StoreUnavailableError(error);
     } finally {
@@ -91,6 +94,14 @@ export class StorePool {
       'WRONG_DATA_SOURCE',
       'This tx is not of the DataSource that RedisToolkitTypeOrmModule was given.',
     );
+  }
+
+  /** A server can start its sessions with autocommit off. A lone write would then succeed and never commit. */
+  private async ensureAutocommit(sql: Sql): Promise<void> {
+    const connection = (await sql.runner.connect()) as object;
+    if (this.autocommitting.has(connection)) return;
+    await sql.execute('SET autocommit = 1');
+    this.autocommitting.add(connection);
   }
 
   private open(): Promise<DataSource> {
