@@ -84,25 +84,17 @@ describe.each(DATABASES)('on $name', ({ newDatabase, dialect }) => {
     expect(await views.record({ ...event, amount: -1 })).toBe(true);
   });
 
-  it('never loses the rest of a tx in silence when its caller catches a rejection', async () => {
+  it('commits the rest of a tx whose caller catches a rejection', async () => {
     const { app, views, query } = await setUp({ database: await newDatabase() });
     await views.record({ id: 'a', eventId: 1 });
     await query('UPDATE redis_toolkit_counter_totals SET total = 9223372036854775807');
-    const overflow = (tx) => views.record({ id: 'a', eventId: 2 }, { tx });
-    const outcomeOf = (id, failing) =>
-      app
-        .get(DataSource)
-        .transaction(async (tx) => {
-          await views.record({ id, eventId: id }, { tx });
-          await expect(failing(tx)).rejects.toMatchObject({ code: 'COUNT_REJECTED' });
-        })
-        .catch(({ code }) => code)
-        .then(async (code) => [code, await views.get(id)]);
-
-    expect(await outcomeOf('b', overflow)).toEqual(
-      dialect === 'postgres' ? ['TRANSACTION_ABORTED', 0] : [undefined, 1],
-    );
-    expect(await outcomeOf('c', (tx) => tx.transaction(overflow))).toEqual([undefined, 1]);
+    await app.get(DataSource).transaction(async (tx) => {
+      await views.record({ id: 'b', eventId: 2 }, { tx });
+      await expect(views.record({ id: 'a', eventId: 3 }, { tx })).rejects.toMatchObject({
+        code: 'COUNT_REJECTED',
+      });
+    });
+    expect(await views.get('b')).toBe(1);
   });
 
   it('forgets event ids when their time is up, and no others', async () => {

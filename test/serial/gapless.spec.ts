@@ -7,7 +7,7 @@ import { atOnce, oneTo, serialApp, sorted } from './support.js';
 const INVOICE = { mode: 'gapless', format: '{seq:6}' } as const;
 const undo = new Error('undo');
 
-describe.each(DATABASES)('a gapless serial on $name', ({ newDatabase }) => {
+describe.each(DATABASES)('a gapless serial on $name', ({ newDatabase, dialect }) => {
   async function setUp(database?: string, options = {}) {
     const { serials, dataSource, store } = await serialApp({ database: database ?? (await newDatabase()) });
     return { dataSource, store, serial: serials.define('invoice', { ...INVOICE, ...options }) };
@@ -35,6 +35,21 @@ describe.each(DATABASES)('a gapless serial on $name', ({ newDatabase }) => {
     const { dataSource, serial } = await setUp();
     const numbers = await dataSource.transaction((tx) => atOnce(serial, 5, { tx }));
     expect(numbers.map(Number)).toEqual(oneTo(5));
+  });
+
+  it('reports a commit only for a number that was kept, when the caller catches an error of SQL', async () => {
+    const { dataSource, serial } = await setUp();
+    const outcome = await dataSource
+      .transaction(async (tx) => {
+        const number = await serial.next({ tx });
+        await tx.query('SELECT * FROM no_such_table').catch(() => undefined);
+        return number;
+      })
+      .catch(({ code }) => code);
+    const next = await dataSource.transaction((tx) => serial.next({ tx }));
+    expect([outcome, next]).toEqual(
+      dialect === 'postgres' ? ['TRANSACTION_ABORTED', '000001'] : ['000001', '000002'],
+    );
   });
 
   it('takes back the numbers of a savepoint that rolls back', async () => {

@@ -125,12 +125,7 @@ export class SqlCounterStore implements CounterStore {
     };
     if (!this.isColumn && dialectOf(this.pool.app) === 'postgres') {
       const atOnce = (sql: Sql): Promise<Set<string>> => recordAtOnce(sql, counter, events, keepForMs);
-      if (tx !== undefined) {
-        // One statement needs no savepoint, but its failure aborts the transaction. Only one with a step is
-        // checked for that at COMMIT, which would otherwise roll back and report success.
-        this.pool.transactionOf(tx).beforeCommit(() => undefined);
-        return atOnce(this.pool.within(tx)).catch(rethrow);
-      }
+      if (tx !== undefined) return atomically(this.pool, tx, atOnce).catch(rethrow);
       const fresh = await commitAlone(this.pool, atOnce);
       if (fresh) return fresh;
     }
