@@ -10,7 +10,7 @@ export interface Consumer {
   /** The `module` of its tsconfig.json. Default `nodenext`. */
   module?: string;
   /** How it runs once compiled. Default: with `node` alone. */
-  runners?: ('node' | 'jest' | 'jest-vm-modules' | 'esbuild' | 'webpack')[];
+  runners?: ('node' | 'jest' | 'jest-vm-modules' | 'vitest' | 'esbuild' | 'webpack')[];
 }
 
 const nest = (version: string) => ({
@@ -92,6 +92,7 @@ export const CONSUMERS: Consumer[] = [
     name: 'nest12-esm',
     parts: ['liaoliaots', 'typeorm', 'integrations', 'silent-redis'],
     manifest: { overrides, type: 'module' },
+    runners: ['node', 'vitest'],
     dependencies: {
       ...nest('12'),
       ...sql('12', '1'),
@@ -99,6 +100,7 @@ export const CONSUMERS: Consumer[] = [
       '@liaoliaots/nestjs-redis': '10',
       ioredis: '6',
       typescript: '7',
+      vitest: '5',
     },
   },
   {

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { command } from './command.js';
 import type { Consumer } from './consumers.js';
 
-const SHOWN = ['@nestjs/core', 'ioredis', 'typeorm', 'typescript', 'jest', 'esbuild', 'webpack'];
+const SHOWN = ['@nestjs/core', 'ioredis', 'typeorm', 'typescript', 'jest', 'vitest', 'esbuild', 'webpack'];
 
 function filesOf({ parts, dependencies, manifest, module = 'nodenext' }: Consumer) {
   const imports = [
@@ -15,7 +15,7 @@ function filesOf({ parts, dependencies, manifest, module = 'nodenext' }: Consume
   // What `nest new` writes, made strict.
   const compilerOptions = {
     module,
-    target: 'es2021',
+    target: 'es2023',
     strict: true,
     skipLibCheck: true,
     emitDecoratorMetadata: true,

@@ -21,6 +21,14 @@ export const RUNNERS = {
   // Nest 12 is ESM only, and jest can require that only with this flag.
   'jest-vm-modules': async () => ['--experimental-vm-modules', ...JEST],
 
+  async vitest(folder: string) {
+    // Vite applies tsconfig.json only to the files that it lists, and this one lists main.ts alone.
+    const oxc = { decorator: { legacy: true, emitDecoratorMetadata: true } };
+    const config = { oxc, test: { globals: true } };
+    writeFileSync(join(folder, 'vitest.config.js'), `export default ${JSON.stringify(config)};`);
+    return ['node_modules/vitest/vitest.mjs', 'run'];
+  },
+
   async esbuild(folder: string) {
     // Beside the app, where no node_modules can make up for what the bundle lacks.
     const outfile = `${folder}-esbuild/main.js`;
