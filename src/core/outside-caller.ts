@@ -1,5 +1,6 @@
 import { AsyncResource } from 'node:async_hooks';
 
+// Node has no way to enter an empty context, so this keeps the one in which the package was loaded.
 const root = new AsyncResource('RedisToolkit');
 
 /**
