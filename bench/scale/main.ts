@@ -14,7 +14,7 @@ const GROWTH = 10;
 const LOGGED_MICROS = 1000;
 const SCRIPT_LIMIT_MICROS = 5000;
 const HEAP_CALLS = 10_000_000;
-const HEAP_SECONDS = 40;
+const HEAP_SECONDS = 240;
 
 const { values, positionals: filters } = parseArgs({
   allowPositionals: true,
