@@ -1,7 +1,7 @@
 import type { Entry, Move, Posting, Schedule, Stamp } from '../ledger.js';
 
-/** Holds wait for one commit anyway, so smaller batches would gain no overlap and cost more script calls. */
-export const HOLDS_PER_BATCH = 128;
+/** Holds wait for one commit anyway, so a batch is as large as keeps its script well under 5 ms. */
+export const HOLDS_PER_BATCH = 64;
 
 /** A posting that Redis has admitted, and keeps units for until it is settled. */
 export interface Hold {
