@@ -150,7 +150,8 @@ describe('loaders', () => {
   it('sheds loads that wait longer than loadTimeout for a turn', async () => {
     const { cache } = await fleet({}, { load: () => gate().opened, concurrency: 1, loadTimeout: '50ms' });
     const results = await Promise.all(times(20, (id) => cache.get(id).catch(({ code }) => code)));
-    expect(results.at(-1)).toBe('CACHE_OVERLOADED');
+    // Any of them may have queued just late enough to get the second turn.
+    expect(new Set(results)).toEqual(new Set(['CACHE_LOAD_TIMEOUT', 'CACHE_OVERLOADED']));
   });
 
   it("runs outside the caller's async context", async () => {
